@@ -1,0 +1,1 @@
+"""Benchmarks: run each from the repository's root, as `python -m benchmarks.NAME [CASE ...]`."""
