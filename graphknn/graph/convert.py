@@ -1,0 +1,134 @@
+"""Reading edges from NetworkX, pandas and scipy into canonical CSR arrays."""
+
+from collections.abc import Hashable, Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, issparse
+
+from graphknn.graph.edges import Edges, kept_pointers, pointers, row_numbers
+from graphknn.graph.labels import label_at, label_index, locate, object_array, require_unique
+
+
+def read_networkx(network: Any, weight: Hashable, distance: Hashable) -> tuple[pd.Index, Edges]:
+    """Read the adjacency dictionaries straight into arrays."""
+    if not hasattr(network, "adjacency"):
+        raise TypeError(f"{type(network).__name__} is not a NetworkX graph; see Graph.from_edges and Graph.from_scipy.")
+    adjacency = dict(network.adjacency())
+    nodes, lists = label_index(adjacency), adjacency.values()
+    indptr = pointers(np.fromiter(map(len, lists), np.int64, len(lists)))
+    indices = _positions(nodes, adjacency, chain.from_iterable(lists), indptr[-1])
+    if weight is None and distance is None:
+        return nodes, _sorted(indptr, indices, None, None, nodes)
+    records = [record for neighbours in lists for record in neighbours.values()]
+    if network.is_multigraph():
+        copies = np.fromiter(map(len, records), np.int64, len(records))
+        indptr, indices = pointers(copies)[indptr], indices.repeat(copies)
+        records = [record for parallel in records for record in parallel.values()]
+    weights = None if weight is None else [record.get(weight, 1.0) for record in records]
+    distances = None if distance is None else [record.get(distance) for record in records]
+    return nodes, _sorted(indptr, indices, weights, distances, nodes)
+
+
+def _positions(nodes: pd.Index, labels: Iterable[Hashable], ends: Iterable[Any], count: int) -> NDArray:
+    if nodes.dtype == np.int64:  # hashing in an array is several times faster than in a dict
+        numbers = np.fromiter(ends, np.int64, count)
+        return numbers if np.array_equal(nodes, np.arange(len(nodes))) else nodes.get_indexer(numbers)
+    position = {label: i for i, label in enumerate(labels)}
+    return np.fromiter(map(position.__getitem__, ends), np.int64, count)
+
+
+def read_frame(
+    frame: pd.DataFrame, source: Hashable, target: Hashable, weight: Hashable, distance: Hashable, nodes: Any
+) -> tuple[pd.Index, Edges]:
+    """Read an edge list. Without `nodes`, vertices are numbered in order of first appearance."""
+    if not isinstance(frame, pd.DataFrame):
+        raise TypeError(f"The edges are a {type(frame).__name__}; pass a DataFrame with a row for each edge.")
+    for name in [source, target, *(name for name in (weight, distance) if name is not None)]:
+        if list(frame.columns).count(name) != 1:
+            raise ValueError(f"The edges need one column {name!r}; their columns are {list(frame.columns)}.")
+    ends = [frame[source], frame[target]]
+    if ends[0].dtype != ends[1].dtype:
+        ends = [end.astype(object) for end in ends]
+    turns = np.arange(2 * len(frame)).reshape(2, -1).T.ravel()
+    codes, seen = pd.concat(ends, ignore_index=True).array.take(turns).factorize()
+    if (codes < 0).any():
+        row, side = divmod(int(codes.argmin()), 2)
+        raise ValueError(f"Edge {label_at(frame.index, row)!r} has no {(source, target)[side]!r}; fill or drop it.")
+    seen = label_index(np.asarray(seen) if seen.dtype.kind in "iufO" else seen)
+    if nodes is None:
+        nodes = seen
+    else:
+        nodes = label_index(nodes)
+        require_unique(nodes, "nodes")
+        codes = locate(nodes, seen, "the edges")[codes]
+    order = csr_array((np.ones(len(frame), bool), (codes[::2], np.arange(len(frame)))), (len(nodes), len(frame)))
+    weights, distances = (
+        None if name is None else frame[name].to_numpy()[order.indices] for name in (weight, distance)
+    )
+    return nodes, _sorted(order.indptr, codes[1::2][order.indices], weights, distances, nodes)
+
+
+def read_scipy(matrix: Any, nodes: Any) -> tuple[pd.Index, Edges]:
+    """Read a square matrix, sparse or dense, without changing or sharing it."""
+    matrix = matrix if issparse(matrix) else np.asarray(matrix)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
+        raise ValueError(
+            f"An adjacency matrix is square and real, not {matrix.dtype} of shape {matrix.shape}; "
+            "to link the rows of a table, use knn_graph."
+        )
+    nodes = label_index(range(matrix.shape[0]) if nodes is None else nodes)
+    if len(nodes) != matrix.shape[0]:
+        raise ValueError(f"There are {len(nodes)} nodes for {matrix.shape[0]} rows; give one label for each row.")
+    require_unique(nodes, "nodes")
+    if not (issparse(matrix) and matrix.format == "csr"):
+        matrix = csr_array(matrix, dtype=float)
+    return nodes, _sorted(matrix.indptr, matrix.indices, matrix.data, None, nodes)
+
+
+def _sorted(indptr: NDArray, indices: NDArray, weights: Any, distances: Any, nodes: pd.Index) -> Edges:
+    """Check the measures, drop self-loops, sort each row and merge parallel edges. The result shares no memory."""
+    rows = row_numbers(indptr)
+    proper = rows != indices
+    if weights is not None:
+        weights = _measures(weights, "weight", rows, indices, proper, nodes)
+    if distances is not None:
+        distances = _measures(distances, "distance", rows, indices, proper, nodes)
+    if not proper.all():
+        indptr, indices = kept_pointers(indptr, proper), indices[proper]
+        weights, distances = (None if measure is None else measure[proper] for measure in (weights, distances))
+    index = np.int32 if max(len(nodes), len(indices)) < 2**31 else np.int64
+    data = np.arange(len(indices)) if distances is not None else np.ones(len(indices)) if weights is None else weights
+    matrix = csr_array((data, indices.astype(index), indptr.astype(index)), shape=(len(nodes), len(nodes)))
+    if distances is None:
+        matrix.sum_duplicates()
+        merged = np.ones(matrix.nnz) if weights is None else matrix.data
+    else:
+        matrix.sort_indices()
+        order = matrix.data.copy()
+        matrix.data = np.ones(len(order))
+        matrix.sum_duplicates()
+        starts = pointers(matrix.data.astype(np.int64))[:-1]
+        distances = np.minimum.reduceat(distances[order], starts)
+        with np.errstate(over="ignore"):
+            merged = np.ones(matrix.nnz) if weights is None else np.add.reduceat(weights[order], starts)
+    if matrix.nnz < len(indices):  # parallel weights may add up to infinity
+        _measures(merged, "weight", row_numbers(matrix.indptr), matrix.indices, np.True_, nodes)
+    return Edges(matrix.indptr, matrix.indices, merged, distances)
+
+
+def _measures(given: Any, what: str, rows: NDArray, indices: NDArray, proper: Any, nodes: pd.Index) -> NDArray:
+    try:
+        numbers = np.fromiter(given, float, len(given)) if isinstance(given, list) else np.array(given, float)
+    except (TypeError, ValueError):
+        numbers = pd.to_numeric(pd.Series(object_array(given)), errors="coerce").to_numpy(float, na_value=np.nan)
+    if (bad := proper & ~((numbers >= 0) & (numbers < np.inf))).any():
+        first = bad.argmax()
+        edge = label_at(nodes, rows[first]), label_at(nodes, indices[first])
+        raise ValueError(
+            f"The {what} of edge {edge!r} is {given[first]}; give it a finite {what} of 0 or more, or remove the edge."
+        )
+    return numbers
