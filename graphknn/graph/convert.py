@@ -1,6 +1,6 @@
 """Reading edges from NetworkX, pandas and scipy into canonical CSR arrays."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -89,6 +89,23 @@ def read_scipy(matrix: Any, nodes: Any) -> tuple[pd.Index, Edges]:
     return nodes, _sorted(matrix.indptr, matrix.indices, matrix.data, None, nodes)
 
 
+def read_newcomers(neighbours: Any, nodes: pd.Index) -> tuple[pd.Index, Edges]:
+    """Read the edges from new vertices to `nodes`: for each, a list of neighbours or a dict of their weights."""
+    if not isinstance(neighbours, Mapping):
+        raise TypeError(f"The new vertices are a {type(neighbours).__name__}; pass a dict of their neighbours.")
+    lists = []
+    for newcomer, links in neighbours.items():
+        if isinstance(links, str | bytes) or not isinstance(links, Iterable):
+            raise ValueError(f"The neighbours of {newcomer!r} are {links!r}; give a list, such as [{links!r}].")
+        lists.append(links if isinstance(links, Mapping) else dict.fromkeys(links, 1.0))
+    newcomers, indptr = label_index(neighbours.keys()), pointers(np.fromiter(map(len, lists), np.int64, len(lists)))
+    indices = locate(nodes, list(chain.from_iterable(lists)), "the neighbours") if indptr[-1] else np.zeros(0, int)
+    weights = [weight for links in lists for weight in links.values()]
+    return newcomers, Edges(
+        indptr, indices, _measures(weights, "weight", row_numbers(indptr), indices, np.True_, newcomers, nodes)
+    )
+
+
 def _sorted(indptr: NDArray, indices: NDArray, weights: Any, distances: Any, nodes: pd.Index) -> Edges:
     """Check the measures, drop self-loops, sort each row and merge parallel edges. The result shares no memory."""
     rows = row_numbers(indptr)
@@ -120,14 +137,14 @@ def _sorted(indptr: NDArray, indices: NDArray, weights: Any, distances: Any, nod
     return Edges(matrix.indptr, matrix.indices, merged, distances)
 
 
-def _measures(given: Any, what: str, rows: NDArray, indices: NDArray, proper: Any, nodes: pd.Index) -> NDArray:
+def _measures(given: Any, what: str, rows: NDArray, indices: NDArray, proper: Any, *nodes: pd.Index) -> NDArray:
     try:
         numbers = np.fromiter(given, float, len(given)) if isinstance(given, list) else np.array(given, float)
     except (TypeError, ValueError):
         numbers = pd.to_numeric(pd.Series(object_array(given)), errors="coerce").to_numpy(float, na_value=np.nan)
     if (bad := proper & ~((numbers >= 0) & (numbers < np.inf))).any():
         first = bad.argmax()
-        edge = label_at(nodes, rows[first]), label_at(nodes, indices[first])
+        edge = label_at(nodes[0], rows[first]), label_at(nodes[-1], indices[first])
         raise ValueError(
             f"The {what} of edge {edge!r} is {given[first]}; give it a finite {what} of 0 or more, or remove the edge."
         )

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from graphknn.graph import convert
-from graphknn.graph.edges import Edges, per_edge, per_row, row_entries, row_numbers
+from graphknn.graph.edges import Edges, is_symmetric, per_edge, per_row, row_entries, row_numbers
 from graphknn.graph.labels import label_index
-from graphknn.graph.weights import Weighting, check_weights, from_costs, stored_weights
+from graphknn.graph.weights import Weighting, check_weights, from_costs, out_of_range, stored_weights
 
 
 class Graph:
@@ -30,7 +30,7 @@ class Graph:
            [0., 1., 0.]])
     """
 
-    __slots__ = ("_costs", "_edges", "_nodes", "_recall", "_share")
+    __slots__ = ("_costs", "_edges", "_nodes", "_recall", "_share", "_symmetric")
 
     def __init__(
         self,
@@ -46,6 +46,7 @@ class Graph:
             if array is not None:
                 array.flags.writeable = False
         self._nodes, self._edges, self._share, self._costs, self._recall = nodes, edges, share, costs, recall
+        self._symmetric: bool | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Graph, (self._nodes, self._edges, self._share, self._costs, self._recall)
@@ -90,6 +91,18 @@ class Graph:
         """The measured recall of an approximate search; None if the edges are exact."""
         return self._recall
 
+    @property
+    def symmetric(self) -> bool:
+        """Whether every edge has a reverse edge of the same weight."""
+        if self._symmetric is None:
+            self._symmetric = is_symmetric(self.weights)
+        return self._symmetric
+
+    @property
+    def clipped(self) -> bool:
+        """Whether some weight is too small or too large for a float. Smoothing still uses its true size."""
+        return self._costs is not None and out_of_range(self._edges.weights)
+
     @classmethod
     def from_networkx(
         cls, G: Any, *, weight: Hashable = None, distance: Hashable = None, direction: str = "out"
@@ -116,7 +129,10 @@ class Graph:
         """
         _check_direction(direction)
         graph = cls(*convert.read_networkx(G, weight, distance))
-        return graph._directed(direction) if G.is_directed() else graph
+        if G.is_directed():
+            return graph._directed(direction)
+        graph._symmetric = True
+        return graph
 
     @classmethod
     def from_edges(
@@ -208,7 +224,9 @@ class Graph:
 
         _, _, weights, distances = self._edges
         edges = Edges(both.indptr, both.indices, merge(weights, heavier), merge(distances, np.minimum))
-        return Graph(self._nodes, edges, merge(self._share, heavier), merge(self._costs, cheaper), self._recall)
+        graph = Graph(self._nodes, edges, merge(self._share, heavier), merge(self._costs, cheaper), self._recall)
+        graph._symmetric = True
+        return graph
 
     def reweight(self, weights: Weighting, bandwidth: float | None = None) -> "Graph":
         """Weigh the edges anew, from their distances.
@@ -234,7 +252,7 @@ class Graph:
         raw, costs = stored_weights(indptr, old if distances is None else distances, weights, bandwidth, self._share)
         return Graph(self._nodes, Edges(indptr, indices, raw, distances), self._share, costs, self._recall)
 
-    def _relative(self, usable: NDArray | None = None, rows: NDArray | None = None) -> Edges:
+    def relative_edges(self, usable: NDArray | None = None, rows: NDArray | None = None) -> Edges:
         """Return the edges of `rows`, scaled so that each row's heaviest edge to a `usable` vertex weighs 1."""
         indptr, indices, weights, distances = self._edges if rows is None else self._edges.take(rows)
         keep = None if usable is None else usable[indices]

@@ -67,3 +67,20 @@ def row_entries(indptr: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
 def kept_pointers(indptr: NDArray, keep: NDArray) -> NDArray:
     """Return the `indptr` that is left when only the edges marked in `keep` remain."""
     return pointers(keep)[indptr]
+
+
+def is_symmetric(matrix: csr_array) -> bool:
+    """Tell whether a canonical matrix equals its transpose, without the cost of transposing it.
+
+    Both multiply one random vector, term by term in the same order. The weights' logarithms stand in for them, so
+    that no light edge is lost in rounding beside a heavy one.
+    """
+    if matrix.nnz and matrix.data.min() < matrix.data.max():
+        logs = np.log(matrix.data, out=np.full(matrix.nnz, -800.0), where=matrix.data > 0) + 800
+        logs += matrix.data.view(np.int64) % 1021 * (matrix.data > 0)  # or a difference in the last digits
+        matrix = csr_array((logs, matrix.indices, matrix.indptr), shape=matrix.shape)
+    elif matrix.nnz and matrix.data[0] != 1:
+        matrix = csr_array((np.sign(matrix.data), matrix.indices, matrix.indptr), shape=matrix.shape)
+    probe = 1 + np.random.default_rng(0).random(matrix.shape[0])
+    ahead, behind = matrix @ probe, probe @ matrix
+    return bool((np.abs(ahead - behind) <= 1e-14 * ahead).all())

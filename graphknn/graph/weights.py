@@ -82,6 +82,11 @@ def stored_weights(
     return (raw if share is None else raw * share), costs
 
 
+def out_of_range(raw: NDArray) -> bool:
+    """Tell whether stored weights, which shares may have scaled, come near the bounds that they are clipped to."""
+    return bool(raw.max(initial=1) > _MOST / 1e20 or raw.min(initial=1, where=raw > 0) <= _LEAST)
+
+
 def _costs(
     indptr: NDArray, distances: NDArray, weights: Weighting, bandwidth: float | None, usable: NDArray | None
 ) -> NDArray:

@@ -43,7 +43,7 @@ class Attribute:
 
     @property
     def kind(self) -> str:
-        """ "number" or "class"."""
+        """Either "number" or "class"."""
         return "number" if self.classes is None else "class"
 
     @property
@@ -59,10 +59,16 @@ class Attribute:
     @cached_property
     def mean(self) -> NDArray:
         """The mean of the observed values; for classes, their frequencies."""
-        known = self.data[self.observed]
         if self.classes is None:
-            return (known / len(known)).sum(axis=0) if np.abs(known).max(initial=0) > 1e290 else known.mean(axis=0)
-        return np.bincount(known, minlength=self.width) / len(known)
+            gaps = np.isnan(self.data)
+            known, counts = np.where(gaps, 0, self.data), (~gaps).sum(axis=0)
+            return (known / counts).sum(axis=0) if np.abs(known).max() > 1e290 else known.sum(axis=0) / counts
+        return np.bincount(self.data[self.observed], minlength=self.width) / self.observed.sum()
+
+    @cached_property
+    def ragged(self) -> bool:
+        """Whether some vector has gaps in only a part of its components."""
+        return self.vector and not np.isnan(self.data[~self.observed]).all()
 
     def take(self, rows: Any) -> "Attribute":
         """Return the attribute of some vertices, with the same class codes."""

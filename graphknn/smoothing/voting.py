@@ -12,11 +12,18 @@ from graphknn.smoothing.operator import Sources
 TIE = 1e-12
 
 
-def vote(scores: Any, sources: Sources, edges: Edges | None = None, frequency: NDArray | None = None) -> NDArray:
+def vote(
+    scores: Any,
+    sources: Sources,
+    edges: Edges | None = None,
+    frequency: NDArray | None = None,
+    left_out: NDArray | None = None,
+) -> NDArray:
     """Return the winning class of each row of `scores` (dense or CSR, rows summing to 1); −1 for a row of zeros.
 
     A tie goes to the class with the nearest neighbour, if `edges` has distances; then to the more frequent class
-    (among `sources`, unless `frequency` is given); then to the first.
+    (among `sources`, unless `frequency` is given); then to the first. `left_out` gives for each row a class of which
+    one member does not count toward the frequencies.
     """
     if isinstance(scores, np.ndarray):
         best = scores.max(axis=1, keepdims=True)
@@ -36,7 +43,10 @@ def vote(scores: Any, sources: Sources, edges: Edges | None = None, frequency: N
         standing = np.ones(len(classes), bool)
         if edges is not None and edges.distances is not None:
             standing = _least(_nearest(edges.take(tied), sources, indptr, classes), standing, indptr)
-        standing = _least(-(sources.frequency if frequency is None else frequency)[classes], standing, indptr)
+        shares = (sources.frequency if frequency is None else frequency)[classes]
+        if left_out is not None:
+            shares = shares - (classes == per_edge(left_out[tied], indptr)) / sources.mass.sum()
+        standing = _least(-1 - shares, standing, indptr)
         winners[tied] = per_row(np.minimum, np.where(standing, classes, scores.shape[1]), indptr)
     return winners
 

@@ -1,0 +1,89 @@
+"""The arguments that `smooth`, `impute` and the evaluations share, read once."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from graphknn.analysis.values import Column, kinds_of, read_columns
+from graphknn.graph import as_graph
+from graphknn.masking import generator
+from graphknn.smoothing import Attribute, Smoother
+from graphknn.smoothing.strategies import Piecewise, named
+
+
+class Problem:
+    """A graph, the attributes to estimate on it, and the covariates that may help."""
+
+    def __init__(
+        self,
+        graph: Any,
+        values: Any,
+        kind: Any,
+        alpha: float,
+        covariates: Any,
+        random_state: Any,
+        weight: Hashable,
+        direction: str | None,
+    ) -> None:
+        self.graph, self.alpha = as_graph(graph, weight, direction), alpha
+        if not len(self.graph):
+            raise ValueError("The graph has 0 vertices; add some.")
+        self.columns, self.several = read_columns(graph, self.graph.nodes, values)
+        # One seed serves every fit, so that a masked run and a run on deleted values draw the same folds.
+        self.seed = int(generator(random_state).integers(2**31))
+        self.covariates: list[tuple[Hashable, Any]] = []
+        others: list[Column] = []
+        if issparse(covariates):
+            if covariates.ndim != 2 or covariates.shape[0] != len(self.graph):
+                raise ValueError(
+                    f"covariates has shape {covariates.shape}; give it a row for each of {len(self.graph)} vertices."
+                )
+            self.covariates = [(None, covariates.copy())]
+        elif covariates is not None:
+            others = read_columns(graph, self.graph.nodes, covariates, "covariates")[0]
+        self.kinds = kinds_of(kind, self.columns, others)
+        self.covariates += [(column.name, self._covariate(column)) for column in others]
+
+    def _covariate(self, column: Column) -> Attribute:
+        kind = "auto" if column.name is None else self.kinds[column.name]
+        try:
+            return column.encoded(kind, len(self.graph))
+        except ValueError:
+            if kind != "auto":
+                raise
+            return column.encoded("number", len(self.graph))  # whole numbers
+
+    def attribute(self, column: Column) -> Attribute:
+        """Encode one of the columns, which must have something to estimate from."""
+        attribute = column.encoded(self.kinds[column.name], len(self.graph))
+        if not attribute.observed.any() and (attribute.kind == "class" or np.isnan(attribute.data).all(axis=0).any()):
+            title = "values" if column.name is None else repr(column.name)
+            raise ValueError(f"There is no observed value in {title}; give at least one vertex a value.")
+        return attribute
+
+    def require_auto(self, strategy: str) -> None:
+        """Raise if there are covariates that the strategy would ignore."""
+        if self.covariates and strategy != "auto":
+            raise ValueError(f"strategy={strategy!r} cannot use covariates; use strategy='auto', or leave them out.")
+
+    @cached_property
+    def _terrain(self) -> Any:
+        from graphknn.learning.terrain import Terrain
+
+        return Terrain(self.graph)
+
+    def method(self, strategy: str, attribute: Attribute) -> Callable[[Attribute], Smoother]:
+        """Return the function that applies a strategy to this attribute, or to a masked copy of it."""
+        if strategy != "auto":
+            return partial(_apply, partial(named, strategy, self.graph, self.alpha), self)
+        from graphknn.learning.blend import prepare
+
+        others = [values for name, values in self.covariates if name is None or name != attribute.name]
+        return partial(_apply, prepare(self._terrain, others, attribute, self.seed), self)
+
+
+def _apply(method: Callable[[Attribute], Smoother], problem: Problem, attribute: Attribute) -> Smoother:
+    return Piecewise(problem.graph, attribute, method) if attribute.ragged else method(attribute)
