@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from graphknn import distributed as distributed
     from graphknn.analysis import Estimate, Evaluation, choose_k, cross_validate, impute, missing_curve, smooth
+    from graphknn.analysis.plots import plot_boundaries
     from graphknn.estimators import (
         KNNClassifier,
         KNNClassifierCV,
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
         KNNRegressor,
         KNNRegressorCV,
     )
-    from graphknn.files import read
+    from graphknn.files import read, read_table
     from graphknn.graph import Graph
     from graphknn.search import NeighborIndex, knn_graph
 
@@ -39,10 +40,13 @@ __all__ = [
     "impute",
     "knn_graph",
     "missing_curve",
+    "plot_boundaries",
     "read",
+    "read_table",
     "smooth",
 ]
-_PARTS = {"Graph": "graph", "NeighborIndex": "search", "knn_graph": "search", "read": "files"}
+_PARTS = {"Graph": "graph", "NeighborIndex": "search", "knn_graph": "search", "plot_boundaries": "analysis.plots"}
+_PARTS |= {"read": "files", "read_table": "files"}
 
 
 def __getattr__(name: str) -> Any:

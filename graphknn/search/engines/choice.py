@@ -1,0 +1,99 @@
+"""Which engine answers a search. The exact engines agree to the last bit, so the choice affects only the time."""
+
+import sys
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from graphknn.runtime import one_blas_thread
+from graphknn.search.engines.codes import WIDEST
+from graphknn.search.engines.direct import Direct, Listed
+from graphknn.search.engines.pilot import Pilot
+from graphknn.search.engines.settled import Settled
+from graphknn.search.job import Job
+from graphknn.search.lists import Lists
+from graphknn.space import Metric, Points
+from graphknn.space.mapped import Mapped
+from graphknn.space.minkowski import POWER, TABLE
+from graphknn.space.sparse import Sparse
+
+FEW_ROWS = 1000  # below this, nobody waits for a compiler
+FEW_PAIRS = 10**6
+
+
+class Chooser:
+    """Builds each engine when a search first calls for it, and keeps it."""
+
+    def __init__(self, metric: Metric, points: Points, rows: NDArray | None, recall: float | None, seed: Any) -> None:
+        """Search among points[rows], or among all the points."""
+        self.metric: Any = metric
+        self.points, self.rows = points if rows is None else points[rows], rows
+        self.recall, self.seed = recall, seed
+        self.asked = 0  # queries so far: enough single ones pay for an index too
+        self.engines: dict[str, Any] = {}
+        self.measured_recall: float | None = None
+        self._pilot: Pilot | None = None
+
+    def search(self, queries: Points | None, k: int, job: Job, name: str | None = None) -> Lists:
+        """Search with the best engine. Tests and benchmarks may name one."""
+        count = (self.points if queries is None else queries).shape[0]
+        self.asked += count
+        with one_blas_thread() if count > 8 or not self.engines else nullcontext():
+            name = name or self.choose(queries, k)
+            if name not in self.engines:
+                self.engines[name] = self._build(name, queries is None, k, job.part(0.02))
+            lists = self.engines[name].search(queries, k, job)
+        inner = getattr(self.engines[name], "engine", self.engines[name])
+        self.measured_recall = getattr(inner, "measured_recall", None)
+        return lists
+
+    def choose(self, queries: Points | None, k: int) -> str:
+        metric, (total, width) = self.metric, self.points.shape
+        if isinstance(metric, Mapped):
+            return "settled"
+        if metric.name == "precomputed":
+            return "listed" if sparse.issparse(metric.matrix if queries is None else queries) else "direct"
+        if not (hasattr(metric, "ruler") or isinstance(metric, Sparse)) or k * k > max(40 * total, 256**2):
+            return "direct"  # long sorted lists cost more than partitioning all the distances
+        pairs = self.asked * total
+        worth_compiling = pairs >= (FEW_PAIRS if total >= FEW_ROWS else 50 * FEW_PAIRS) and self.asked > 4
+        if isinstance(metric, Sparse):
+            return "inverted" if worth_compiling else "direct"
+        if not worth_compiling:
+            loaded = "graphknn.search.engines.tree" in sys.modules
+            return "tree" if loaded and pairs > 10**4 and self.asked > 32 else "direct"
+        ruler = metric.ruler_for(queries)
+        if ruler.mode == TABLE or ruler.power == POWER or not 5 < width <= WIDEST or total * width < 20_000:
+            return "tree"
+        return "tree" if self._tree_is_faster(k) else "tiles"
+
+    def pilot(self, k: int) -> Pilot:
+        if self._pilot is None:
+            self._pilot = Pilot(self.metric, self.points, k)
+        return self._pilot
+
+    def _tree_is_faster(self, k: int) -> bool:
+        total, width = self.points.shape
+        return width <= 24 and self.pilot(k).dimension < 0.5 * np.log2(total) - 1
+
+    def _build(self, name: str, own: bool, k: int, job: Job) -> Any:
+        metric, points = self.metric, self.points
+        if name in ("direct", "listed"):
+            return (Direct if name == "direct" else Listed)(metric, points)
+        if name == "settled":
+            return Settled(metric, points, lambda *plain: Chooser(*plain, None, self.recall, self.seed), job)
+        if name == "inverted":
+            from graphknn.search.engines.inverted import Inverted
+
+            return Inverted(metric, points)
+        if name == "tree":
+            from graphknn.search.engines.tree import Tree
+
+            return Tree(metric, points, job)
+        from graphknn.search.engines.tiles import Tiles
+
+        pairs = len(points) * (len(points) / 2 if own else max(self.asked, 1000))
+        return Tiles(self.pilot(k).coder(pairs), points, job)

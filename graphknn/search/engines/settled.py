@@ -1,0 +1,68 @@
+"""The engine for metrics that are Euclidean after a map: search the images, then settle what their rounding blurs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphknn.runtime import spans
+from graphknn.search.job import Job
+from graphknn.search.lists import Lists, blank, nearest_first, without
+from graphknn.search.ties import TIE
+from graphknn.space.mapped import Mapped
+from graphknn.space.minkowski import Minkowski
+
+PRECISION = 1e-9  # a distance that the map may have changed by more than this share is measured again
+
+
+class Settled:
+    def __init__(self, metric: Mapped, points: NDArray, engine_for: Callable[[Any, NDArray], Any], job: Job) -> None:
+        self.metric, self.points = metric, points
+        self.images = self._embed(points, job)
+        self.plain = Minkowski("euclidean", self.images)
+        self.engine = engine_for(self.plain, self.images)
+
+    def _embed(self, points: NDArray, job: Job) -> NDArray[np.float64]:
+        parts = spans(len(points), 2**17 / points.shape[1])
+        return np.concatenate(job.part(0).run(lambda part: self.metric.embed(points[part]), parts))
+
+    def search(self, queries: NDArray | None, k: int, job: Job) -> Lists:
+        own = queries is None
+        rows, images = (self.points, self.images) if queries is None else (queries, self._embed(queries, job))
+        result, most = blank(len(rows), k), len(self.points) - own
+        pending, depth = np.arange(len(rows)), min(k + 1, most)
+        lists = self.engine.search(None if own else images, depth, job)
+        while True:
+            pending = self._settle(rows, pending, lists, result, depth == most, job.part(0))
+            if not len(pending):
+                return result
+            depth = min(2 * depth + 4, most)
+            lists = self.engine.search(images[pending], depth + own, job.part(0))
+            lists = without(lists, pending) if own else lists
+
+    def _settle(
+        self, rows: NDArray, pending: NDArray, lists: Lists, result: Lists, complete: bool, job: Job
+    ) -> NDArray:
+        """Write the pending queries' results, and return those that a row beyond their lists could still enter."""
+        k = result[0].shape[1]
+
+        def work(part: slice) -> NDArray:
+            lines, queries = pending[part], rows[pending[part]]
+            distances, indices = self.plain.finish(lists[0][part], queries), lists[1][part]
+            farthest = distances[:, -1].copy()
+            doubt = self.metric.doubt(queries, farthest) + farthest * (self.plain.ruler.stretch - 1)
+            close = np.diff(distances, axis=1) <= 2 * (doubt + TIE * farthest)[:, None]
+            blurred = distances <= (doubt / PRECISION)[:, None]
+            blurred[:, 1:] |= close
+            blurred[:, :-1] |= close
+            line, slot = np.divmod(np.flatnonzero(blurred), blurred.shape[1])
+            for some in spans(len(line), 2**17 / rows.shape[1]):
+                again = self.metric.measure(queries[line[some]], self.points, indices[line[some], slot[some], None])
+                distances[line[some], slot[some]] = again[:, 0]
+            line = np.unique(line)
+            distances[line], indices[line] = nearest_first(distances[line], indices[line], blurred.shape[1])
+            result[0][lines], result[1][lines] = distances[:, :k], indices[:, :k]
+            return lines[:0] if complete else lines[distances[:, k - 1] >= farthest - doubt]
+
+        return np.concatenate(job.run(work, spans(len(pending), 2**16 / lists[0].shape[1])))

@@ -1,0 +1,1 @@
+"""The compiled inner loops. Importing any module here imports numba."""

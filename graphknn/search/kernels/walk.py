@@ -1,0 +1,181 @@
+"""The kd-tree search: up to 32 queries walk the tree together, and meet a leaf's 32 rows in one step."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from graphknn.runtime.compiler import kernel
+from graphknn.search.kernels.distance import POWERS, distance, joiner, radius, raised, scaled
+from graphknn.search.kernels.lanes import (
+    F64,
+    I64,
+    Array,
+    Value,
+    Variable,
+    bit_count,
+    cases,
+    loop,
+    lowest_bit,
+    vector_code,
+)
+from graphknn.search.kernels.nearest import BLOCK, NOBODY, offer
+from graphknn.space.minkowski import POWER, SAFE, SCALED, SQUARE, TABLE
+
+LEAF = 32
+
+
+def _power_below(gap: Value, p: Value, log_limit: Value) -> Value:
+    """A lower bound on (|gap| / limit)^p, within about p percent, from the bits of the floats.
+
+    For f in [0, 1], log2(1 + f) >= f + 0.278 f (1 - f) and 2^f >= 1 + f - 0.387 f (1 - f).
+    """
+    size, width = abs(gap), gap.width
+    bits = size.read_as(I64, width)
+    fraction = ((bits & (2**52 - 1)) | 1023 << 52).read_as(F64, width) - 1
+    exponent = ((bits >> 52) | 1075 << 52).read_as(F64, width) - (2.0**52 + 1023)
+    logarithm = exponent + fraction + (fraction - fraction * fraction) * 0.278
+    wanted = ((logarithm - log_limit) * p).max(-200).min(2)
+    whole = wanted.call("floor")
+    rest = wanted - whole
+    scale = ((whole + (2.0**52 + 1023)).read_as(I64, width) << 52).read_as(F64, width)
+    return (size > 1 / SAFE).choose((rest + 1 - (rest - rest * rest) * 0.387) * scale, 0)
+
+
+def _within(ruler: Any, columns: Value, limit: Value, gap: Callable[[int, Value], Value]) -> tuple[Value, Value]:
+    """Join `gap(mode, column)` over the columns. Return a bit for each lane within `limit`, and the totals."""
+    total = Variable(ruler.p.constant(0).spread(LEAF))
+    for flavour in cases(ruler.power * 3 + ruler.mode, range(3 * len(POWERS))):
+        power, mode = divmod(flavour, 3)
+        for column in loop(0, columns):
+            size = gap(mode, column)
+            term = _power_below(size, ruler.p, limit) if power == POWER else raised(power, size, ruler.p)
+            total.set(joiner(power)(total.get(), term))
+    return (
+        total.get() <= ruler.power.equals(POWER).choose(limit.constant(1).spread(limit.width), limit)
+    ).bits(), total.get()
+
+
+@vector_code(int)
+def _near_box(ruler: Any, tree: Any, node: Value, lanes: Array, costs: Array, limits: Array) -> Value:
+    """A bit for each query that a row in the node's box could be near enough to."""
+
+    def gap(mode: int, column: Value) -> Value:
+        queries = lanes.get(column, 0, width=LEAF)
+        size = (tree.lows.get(node, column) - queries).max(queries - tree.highs.get(node, column)).max(0)
+        if mode == TABLE:
+            cap = ruler.caps.get(column)
+            hole = tree.holes.get(node, column).equals(1)
+            size = size.min(hole.choose(costs.get(column, 0, width=LEAF).min(cap), cap))
+        return scaled(min(mode, SCALED), size, lambda: size, ruler, column)
+
+    return _within(ruler, lanes.shape[0], limits.get(0, width=LEAF), gap)[0]
+
+
+@vector_code(int)
+def _near_rows(
+    ruler: Any,
+    leaves: Array,
+    start: Value,
+    count: Value,
+    lanes: Array,
+    costs: Array,
+    q: Value,
+    limit: Value,
+    out: Array,
+) -> Value:
+    """A bit for each of a leaf's rows that could be near enough to query q. Their totals go to `out`."""
+
+    def gap(mode: int, column: Value) -> Value:
+        rows = leaves.get(start * lanes.shape[0] + column * count, width=LEAF)
+        return scaled(mode, lanes.get(column, q) - rows, lambda: costs.get(column, q), ruler, column)
+
+    mask, totals = _within(ruler, lanes.shape[0], limit, gap)
+    out.set(0, to=totals)
+    return mask & ((count.constant(1) << count) - 1)
+
+
+@vector_code(int)
+def _below(lanes: Array, column: Value, cut: Value) -> Value:
+    return (lanes.get(column, 0, width=LEAF) < cut).bits()
+
+
+@vector_code(int)
+def _equal(homes: Array, node: Value) -> Value:
+    return homes.get(0, width=LEAF).equals(node).bits()
+
+
+@kernel
+def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: Any, indices: Any) -> None:
+    """Search for each group of a batch of queries: first each query's home node, then the rest of the tree."""
+    columns, k = tree.lows.shape[1], distances.shape[1]
+    slots = (k + BLOCK - 1) // BLOCK * BLOCK
+    best, who = np.empty((LEAF, slots)), np.empty((LEAF, slots), np.int32)
+    lanes, costs = np.empty((columns, LEAF)), np.empty((columns, LEAF))
+    limits, totals, homes = np.empty(LEAF), np.empty(LEAF), np.empty(LEAF, np.int64)
+    stack = np.empty((height + LEAF + 2, 2), np.int64)
+    summed = columns < 8 and ruler.power != POWER and not ruler.cosine  # a lane adds as `distance` would
+    for group in range(len(batch.groups) - 1):
+        first, count = batch.groups[group], batch.groups[group + 1] - batch.groups[group]
+        stack[0, 0], stack[0, 1] = root, (1 << count) - 1
+        top = 0
+        for q in range(LEAF):
+            i = first + min(q, count - 1)
+            limits[q], homes[q] = np.inf, batch.homes[i]
+            for c in range(columns):
+                lanes[c, q] = batch.coordinates[i, c]
+                costs[c, q] = batch.costs[i, c] if ruler.mode == TABLE else 0.0
+        for q in range(count):
+            for slot in range(slots):
+                best[q, slot], who[q, slot] = np.inf, NOBODY
+            if q == 0 or homes[q] != homes[q - 1]:
+                top += 1
+                stack[top, 0], stack[top, 1] = homes[q], 0
+            stack[top, 1] |= 1 << q
+        away = False
+        while top >= 0:
+            node, wanted = stack[top, 0], stack[top, 1]
+            away |= top == 0
+            top -= 1
+            if away:
+                wanted &= ~_equal(homes, node)
+            if wanted:
+                wanted &= _near_box(ruler, tree, node, lanes, costs, limits)
+            if wanted == 0:
+                continue
+            if node & 1:
+                left = wanted & _below(lanes, tree.axes[node >> 1], tree.cuts[node >> 1])
+                near = 0 if 2 * bit_count(left) > bit_count(wanted) else 1
+                stack[top + 1, 0], stack[top + 2, 0] = tree.children[node, 1 - near], tree.children[node, near]
+                stack[top + 1, 1] = stack[top + 2, 1] = wanted
+                top += 2
+                continue
+            start, size = tree.starts[node >> 1], tree.sizes[node]
+            while wanted:
+                q = lowest_bit(wanted)
+                wanted &= wanted - 1
+                mask = _near_rows(ruler, tree.leaves, start, size, lanes, costs, q, limits[q], totals)
+                own = batch.own[first + q] - start
+                mask &= ~(1 << own) if 0 <= own < LEAF else -1
+                if mask == 0:
+                    continue
+                while mask:
+                    j = lowest_bit(mask)
+                    mask &= mask - 1
+                    total = totals[np.uint64(j)]
+                    if summed and 1 / SAFE <= total <= SAFE:
+                        length = math.sqrt(total) if ruler.power == SQUARE else total
+                    else:
+                        length = distance(ruler, batch.points, first + q, tree.points, start + j, batch.costs)
+                    offer(best, who, q, length, tree.order[np.uint64(start + j)])
+                limit = radius(ruler, best[q, k - 1])
+                if ruler.power == SQUARE:
+                    limit = max(limit * limit, 1 / SAFE)
+                elif ruler.power == POWER:
+                    limit = math.log2(max(limit, 1 / SAFE)) + 1e-9
+                limits[q] = limit
+        for q in range(count):
+            row = np.uint64(batch.rows[first + q])
+            for slot in range(k):
+                distances[row, slot], indices[row, slot] = best[q, slot], who[q, slot]

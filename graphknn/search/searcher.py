@@ -1,0 +1,194 @@
+"""Search among encoded rows: duplicates, ties and the checks that every engine relies on."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphknn.graph import row_entries
+from graphknn.runtime import Progress, require_memory, spans, thread_count
+from graphknn.search.copies import Copies, crowded
+from graphknn.search.engines.choice import Chooser
+from graphknn.search.job import Job
+from graphknn.search.lists import Lists
+from graphknn.search.ties import Reach, beyond
+from graphknn.space import Points, fit_metric
+
+MOST_ROWS = 2**31 - 2
+
+
+class Searcher:
+    """The reference rows, their fitted metric, and the engines built on them so far.
+
+    The parameters are those of `NeighborIndex`, but `points` are already encoded, and never copied.
+    """
+
+    def __init__(
+        self,
+        points: Points,
+        categorical: NDArray[np.bool_] | None = None,
+        *,
+        metric: str | Callable[..., float] = "euclidean",
+        p: float = 2,
+        metric_params: dict | None = None,
+        scale: str | None = None,
+        recall: float | None = None,
+        random_state: int | None = 0,
+        n_jobs: int | None = -1,
+        progress: bool | str = "auto",
+    ) -> None:
+        if not (recall is None or (isinstance(recall, Real) and 0 < float(recall) <= 1)):
+            raise ValueError(f"recall={recall!r} is not a share; use a number above 0 and up to 1, or None for exact.")
+        if points.shape[0] > MOST_ROWS:
+            raise ValueError(f"{points.shape[0]:,} rows are more than {MOST_ROWS:,}; use graphknn.distributed.")
+        thread_count(n_jobs)
+        self.metric = fit_metric(points, categorical, metric, p, metric_params, scale)
+        self.points = self.metric.reference(points)
+        self.recall, self.random_state, self.n_jobs, self.progress = recall, random_state, n_jobs, progress
+        self._engines: dict[int, Chooser] = {}
+
+    def __len__(self) -> int:
+        return self.points.shape[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_engines": {}}  # engines are laid out for one processor, and are quickly rebuilt
+
+    def among(self, rows: NDArray) -> Self:
+        """A searcher over some of the reference rows, with the same fitted metric."""
+        subset = copy.copy(self)
+        subset.points = self.points[rows]
+        for name in ("copies", "_crowded"):
+            subset.__dict__.pop(name, None)
+        return subset
+
+    @cached_property
+    def copies(self) -> Copies:
+        return Copies.of(self.points)
+
+    @cached_property
+    def _crowded(self) -> bool:
+        return crowded(self.points)
+
+    @property
+    def measured_recall(self) -> float | None:
+        """The recall that the latest search showed on a sample; None if it was exact."""
+        measured = [engine.measured_recall for engine in self._engines.values() if engine.measured_recall is not None]
+        return min(measured, default=None)
+
+    def _engine(self, most: int) -> Chooser:
+        """The engine on the first `most` copies of each row; 0 keeps them all."""
+        if most and self.copies.counts.max() <= most:
+            most = 0
+        if most not in self._engines:
+            rows = None
+            if most:
+                indptr, members = self.copies.members()
+                rows = np.sort(members[np.arange(len(self)) - indptr[:-1].repeat(self.copies.counts) < most])
+            self._engines[most] = Chooser(self.metric, self.points, rows, self.recall, self.random_state)
+        return self._engines[most]
+
+    @contextmanager
+    def job(self) -> Iterator[Job]:
+        with Progress("Searching", progress=self.progress) as bar:
+            yield Job(thread_count(self.n_jobs), bar)
+
+    def check(self, k: Any, count: int, others: bool) -> None:
+        """Refuse a k that has no answer, or whose answer for `count` queries cannot fit."""
+        if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
+            raise ValueError(f"k={k!r} is not a number of neighbours; use a whole number of 1 or more.")
+        if int(k) > (most := len(self) - others):
+            raise ValueError(
+                f"k={k} is more than the {most} {'other ' * others}rows there are to choose from; "
+                + (f"use k={most} or less." if most else "pass at least two rows.")
+            )
+        require_memory(24.0 * count * int(k), f"A search for k={k} neighbours of {count:,} rows", _SMALLER)
+
+    def nearest(self, points: Points | None, k: int) -> Lists:
+        """Return the distances and rows of each query's k nearest, equal distances going to the earlier row.
+
+        With None, the queries are the reference rows, and each leaves itself out.
+        """
+        self.check(k, len(self) if points is None else points.shape[0], points is None)
+        k, queries = int(k), None if points is None else self.metric.prepare(points)
+        engine = self._engine(max(8, 1 << k.bit_length()) if self._crowded else 0)  # later copies are no one's nearest
+        with self.job() as job:
+            distances, indices = engine.search(queries, k, job)
+        if engine.rows is not None:
+            indices = engine.rows.astype(np.int32)[indices]
+            if queries is None:  # a later copy has the neighbours of the last one kept
+                last = np.zeros(len(self.copies.counts), np.intp)
+                np.maximum.at(last, self.copies.group[engine.rows], np.arange(len(engine.rows)))
+                source = last[self.copies.group]
+                source[engine.rows] = np.arange(len(engine.rows))
+                distances, indices = distances.take(source, axis=0), indices.take(source, axis=0)
+        distances = self.metric.finish(distances, self.points if queries is None else queries)
+        self._check_finite(distances[:, -1], k)
+        return distances, indices
+
+    def _check_finite(self, farthest: NDArray, k: int) -> None:
+        if len(farthest) and not farthest.max() < np.inf:
+            cause = "store more of them, or lower k" if self.metric.name == "precomputed" else "use scale='zscore'"
+            raise ValueError(f"Query {farthest.argmax()} has fewer than k={k} finite distances; {cause}.")
+
+    def reach(self, points: Points | None, k: int) -> Reach:
+        """Return the groups of `copies` that hold each query's k nearest rows, and all groups tied with the last.
+
+        With None, the queries are the groups. Each lists itself first, and counts in full.
+        """
+        counts = self.copies.counts
+        self.check(k, len(counts) if points is None else points.shape[0], False)
+        k, engine = int(k), self._engine(1)
+        queries = self.metric.as_queries(engine.points) if points is None else self.metric.prepare(points)
+        depth, parts = min(k + 1 + k // 8, len(counts)), []
+        pending = np.arange(queries.shape[0])
+        with self.job() as job:
+            lists = self._with_own(engine, depth, job) if points is None else engine.search(queries, depth, job)
+            while True:
+                distances, groups = self.metric.finish(lists[0], queries), lists[1]
+                if engine.rows is None:
+                    kth = distances[:, k - 1]
+                else:
+                    kth = distances[np.arange(len(groups)), (counts[groups].cumsum(axis=1) < k).sum(axis=1)]
+                self._check_finite(kth, k)
+                kept = ~beyond(distances, kth[:, None])
+                unfinished = np.flatnonzero(kept[:, -1]) if depth < len(counts) else pending[:0]
+                kept[unfinished] = False
+                parts.append((pending, kept.sum(axis=1), groups[kept], distances[kept]))
+                if not len(unfinished):
+                    return _joined(parts)
+                pending, queries = pending[unfinished], queries[unfinished]
+                depth = min(2 * depth + 4 if len(parts) < 3 else 8 * depth, len(counts))
+                require_memory(30.0 * depth * len(pending), f"Sharing the ties of {len(pending):,} rows", _UNTIE)
+                lists = engine.search(queries, depth, job.part(0))
+
+    def _with_own(self, engine: Chooser, depth: int, job: Job) -> Lists:
+        count = len(self.copies.counts)
+        distances, groups = np.zeros((count, depth)), np.empty((count, depth), np.int32)
+        groups[:, 0] = np.arange(count)
+        if depth > 1:
+            distances[:, 1:], groups[:, 1:] = engine.search(None, depth - 1, job)
+        if self.metric.name == "cosine":  # zero vectors lie at 1 even from each other
+            blank = np.concatenate([abs(engine.points[part]).sum(axis=1) == 0 for part in spans(count, 4096)])
+            distances[blank, 0] = 1
+        return distances, groups
+
+
+_SMALLER = "lower k, search fewer rows at a time, or use graphknn.distributed.knn_edges"
+_UNTIE = "they are equally far from very many rows, so drop the columns or rows that tell nothing apart"
+
+
+def _joined(parts: list[tuple[NDArray, NDArray, NDArray, NDArray]]) -> Reach:
+    """Merge the rounds of a search. The first lists every query; a query's entries are in its last."""
+    rows, sizes, groups, distances = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+    indptr = np.concatenate([[0], sizes.cumsum()])
+    if len(parts) == 1:
+        return Reach(indptr, groups, distances)
+    line = np.empty(len(parts[0][0]), np.intp)
+    line[rows[sizes > 0]] = np.flatnonzero(sizes)
+    indptr, entries = row_entries(indptr, line)
+    return Reach(indptr, groups[entries], distances[entries])
