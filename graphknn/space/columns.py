@@ -216,6 +216,17 @@ def as_table(X: Any) -> tuple[Any, pd.Index | None]:
     return X, names
 
 
+def fingerprints(points: Points) -> NDArray[np.uint64]:
+    """Hash each row, so that identical rows can be put together in an order that does not depend on their own."""
+    if sparse.issparse(points):
+        cells = pd.util.hash_array(pd.util.hash_array(points.data) + points.indices.astype(np.uint64))
+        return np.diff(np.append(np.uint64(0), np.cumsum(cells))[points.indptr])
+    keys = np.zeros(len(points), dtype=np.uint64)
+    for column in points.T:
+        keys = pd.util.hash_array(keys) + pd.util.hash_array(column + 0.0)
+    return keys
+
+
 def _as_array(X: Any) -> NDArray:
     if isinstance(X, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(X), np.nan, X.data if X.dtype.kind in "fiub" else X.data.astype(object))
