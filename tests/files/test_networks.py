@@ -1,8 +1,11 @@
 import gzip
+import re
 
 import networkx as nx
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from graphknn import Graph, read
 
@@ -239,3 +242,22 @@ def test_real_files_open_with_no_option(data, edges, nodes, vertices, directed_e
     graph, table = read(data / "files" / edges, nodes and data / "files" / nodes)
     assert (len(graph), graph.weights.nnz) == (vertices, directed_edges)
     assert (table[attribute].nunique(), table[attribute].count()) == (classes, vertices)
+
+
+WORDS = "007 a id source target NA 1,5 2024-01-02 3/4/2024 true inf Total {} 5% 1e999 '= sep=; ```"
+PIECES = st.sampled_from([*'12,,;\t \n\n\n"#-.\xa0', *WORDS.split(), "9" * 25])
+SCRAPS = st.lists(PIECES, max_size=30).map("".join)
+
+
+@given(edges=SCRAPS, nodes=SCRAPS, weight=st.sampled_from([None, "weight"]))
+def test_any_text_is_read_or_refused_by_name(tmp_path_factory, edges, nodes, weight):
+    folder = tmp_path_factory.getbasetemp()
+    for name, text in [("edges.csv", edges), ("nodes.csv", nodes), ("plain.csv", "1,2\n2,a\n")]:
+        (folder / name).write_text(text, "utf-8")
+    for paths, options in [(["edges.csv"], {"weight": weight}), (["plain.csv", "nodes.csv"], {})]:
+        try:
+            graph, table = read(*(folder / path for path in paths), **options)
+        except ValueError as error:
+            assert re.match(r".*(edges|nodes)\.csv: .*\.$", str(error), re.S)
+        else:
+            assert graph.nodes.equals(table.index)

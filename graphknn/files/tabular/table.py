@@ -86,8 +86,13 @@ def column_names(sheet: Sheet) -> list[str]:
     return [name or f"column_{position + 1}" for position, name in enumerate(sheet.names)]
 
 
-def load_table(sheet: Sheet, columns: list[str] | None, ids: int | None, names: list[str]) -> pd.DataFrame:
-    """Load the columns asked for, or all, indexed by the column at position `ids` if there is one."""
+def load_table(
+    sheet: Sheet, columns: list[str] | None, ids: int | None, names: list[str], unique: bool = True
+) -> pd.DataFrame:
+    """Load the columns asked for, or all, indexed by the column at position `ids` if there is one.
+
+    If ids must be `unique`, a row that is repeated exactly counts once.
+    """
     if columns is None:
         wanted = {position: name for position, name in enumerate(names) if position != ids}
         if len(set(wanted.values())) < len(wanted):
@@ -104,7 +109,7 @@ def load_table(sheet: Sheet, columns: list[str] | None, ids: int | None, names: 
     if frame[ids].hasnans:
         raise ValueError(f"row {frame.index[frame[ids].isna()][0]} has no {names[ids]!r}; give it one or delete it.")
     table.index = plain_integers(pd.Index(np.asarray(frame[ids])))
-    if not table.index.is_unique:
+    if unique and not table.index.is_unique:
         keep = ~frame.duplicated().to_numpy()
         table, rows = table[keep], frame.index[keep]
         if not table.index.is_unique:
