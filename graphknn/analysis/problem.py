@@ -79,10 +79,11 @@ class Problem:
         """Return the function that applies a strategy to this attribute, or to a masked copy of it."""
         if strategy != "auto":
             return partial(_apply, partial(named, strategy, self.graph, self.alpha), self)
-        from graphknn.learning.blend import prepare
+        from graphknn.learning.blend import Blend
+        from graphknn.learning.designs import Designs
 
         others = [values for name, values in self.covariates if name is None or name != attribute.name]
-        return partial(_apply, prepare(self._terrain, others, attribute, self.seed), self)
+        return partial(_apply, partial(Blend, Designs(self._terrain, others), self.seed), self)
 
 
 def _apply(method: Callable[[Attribute], Smoother], problem: Problem, attribute: Attribute) -> Smoother:

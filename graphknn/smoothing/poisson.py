@@ -47,7 +47,7 @@ class Poisson(Smoother):
         self.component = components(self.graph.weights)
         self.usable = (np.bincount(self.component, attribute.observed) > 0)[self.component]
 
-    def _potentials(self) -> Iterator[tuple[int, NDArray]]:
+    def potentials(self) -> Iterator[tuple[int, NDArray]]:
         """Yield blocks of u, which is −inf for the classes that a component lacks."""
         count, component, sources = len(self.graph), self.component, self.sources
         edges = self.graph.edges
@@ -79,10 +79,10 @@ class Poisson(Smoother):
 
     @cached_property
     def _single_block(self) -> list[tuple[int, NDArray]]:
-        return list(self._potentials())
+        return list(self.potentials())
 
     def _blocks(self) -> Iterator[tuple[int, NDArray]]:
-        return iter(self._single_block) if len(self.class_blocks()) == 1 else self._potentials()
+        return iter(self._single_block) if len(self.class_blocks()) == 1 else self.potentials()
 
     @cached_property
     def _scale(self) -> tuple[NDArray, NDArray]:

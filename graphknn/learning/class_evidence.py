@@ -1,0 +1,179 @@
+"""The blend's smoothers for classes. Their default weights were fitted on real networks with few labels."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphknn.learning.designs import Designs
+from graphknn.learning.evidence import Evidence, Feature, Opinions, row_sums
+from graphknn.learning.terrain import OPPOSITE, Outlook
+from graphknn.runtime import spans
+from graphknn.smoothing import Attribute, Targets
+from graphknn.smoothing.harmonic import Harmonic
+from graphknn.smoothing.poisson import Poisson
+
+
+def _log(shares: NDArray) -> NDArray:
+    return np.log(shares + np.float32(0.02))
+
+
+def _standardized(centred: NDArray) -> NDArray:
+    return centred / np.sqrt(row_sums(centred * centred) / centred.shape[1] + np.float32(1e-36))
+
+
+class ClassEvidence(Evidence):
+    """Smoothers that keep a score for every vertex and class."""
+
+    def __init__(self, designs: Designs, attribute: Attribute, parent: Evidence | None) -> None:
+        super().__init__(designs, attribute, parent)
+        terrain, both = self.terrain, self.terrain.both
+        self.codes = attribute.data[self.known]
+        self.labels = labels = self._clamped(np.zeros((terrain.size, attribute.width), np.float32))
+        self.counts = np.bincount(self.codes, minlength=attribute.width).astype(np.float32)
+        self.prior = (self.counts + 0.5) / (self.counts + 0.5).sum()
+        self.near = both.mean(labels)
+        self.voted = self._shares(self.near * both.count, 0.5)
+        self.twins = both.mean(labels / terrain.degree)
+        self.shared = {name: terrain.views[OPPOSITE[name]].mean(labels) for name in terrain.views if name in OPPOSITE}
+        self._spread()
+        self._learn_mixing()
+        self._learn_degrees()
+        for name in designs.by_name:
+            self.fit(name, labels)
+        self.fit("class map", labels, self._surroundings(self.sample, own=labels[self.sample.rows]))
+        if designs.points is not None:
+            self._spread_covariates()
+
+    def _clamped(self, scores: NDArray) -> NDArray:
+        scores[self.known] = 0
+        scores[self.known, self.codes] = 1
+        return scores
+
+    def _shares(self, votes: NDArray, doubt: float = 1e-12) -> NDArray:
+        """Normalise votes, with `doubt` more votes spread by class frequency."""
+        return (np.maximum(votes, 0) + np.float32(doubt) * self.prior) / (row_sums(np.maximum(votes, 0)) + doubt)
+
+    def _spread(self) -> None:
+        """Diffuse the labels as sources, as Poisson learning does; then sharpen that, and propagate it."""
+        terrain = self.terrain
+        root = np.sqrt(terrain.degree[self.known, 0])
+        sources = np.zeros_like(self.labels)
+        volumes = np.bincount(self.codes, root, len(self.counts))
+        sources[self.known, self.codes] = self.counts[self.codes] / volumes[self.codes] / root
+        self.diffused = terrain.diffuse(sources, self.alpha)
+        mass = row_sums(self.diffused)
+        centred = self.diffused - mass * (self.counts / self.counts.sum())
+        deep = self.is_deep(mass[:, 0] > 1e-6 * sources.max())
+        if deep:
+            centred = np.hstack([block for _, block in Poisson(terrain.plain, self.attribute).potentials()])
+            lacking = np.isinf(centred)
+            centred[lacking] = 0
+            centred = np.where(lacking, -np.abs(centred).max(axis=1, keepdims=True), centred)
+            centred = (centred / np.abs(centred).max(initial=1e-300)).astype(np.float32)
+        self.leaning = _standardized(centred)
+        guess = np.exp(2 * self.leaning)
+        guess *= (row_sums(np.abs(centred)) > 0) / row_sums(guess)
+        self.early = self._clamped(terrain.both.mean(self._clamped(guess)))
+        self.late = self.early
+        if deep:
+            harmonic = Harmonic(terrain.plain, self.attribute, 1.0)
+            blocks = harmonic.scores(Targets(terrain.plain, np.flatnonzero(~self.attribute.observed)))
+            self.late = self.labels.copy()
+            self.late[~self.attribute.observed] = np.hstack([block.values for block in blocks])
+        for _ in range(0 if deep else 5):
+            self.late = self._clamped(terrain.both.mean(self.late))
+
+    def _votes(self, outlook: Outlook) -> NDArray:
+        """The observed neighbours by class, discounted as they are not independent."""
+        votes = outlook.both.mean(self.labels) * outlook.both.count
+        return votes / np.sqrt(np.maximum(row_sums(votes), 1))
+
+    def _learn_mixing(self) -> None:
+        """Estimate the chance that a vertex of each class has a neighbour of each class."""
+        links = self.labels[self.sample.rows].T @ self._votes(self.sample)
+        alike, overall = (links.trace() + 1) / (links.sum() + 2), links.sum(axis=0) / (links.sum() + 1e-9) + 1e-3
+        links += 3 * (alike * np.eye(len(links), dtype=np.float32) + (1 - alike) * overall)
+        self.mixing = np.log(links / row_sums(links)).T
+
+    def _learn_degrees(self) -> None:
+        """Model each class's log degree as a Gaussian. The means count only as far as they differ beyond chance."""
+        sizes = self.terrain.standard_degree(self.terrain.both.count[self.known, 0])
+        sums = np.bincount(self.codes, sizes, len(self.counts))
+        means = sums / (self.counts + 2)
+        variance = (((sizes - means[self.codes]) ** 2).sum() + 4) / (len(sizes) + 4)
+        self.degrees = means.astype(np.float32), np.float32(variance)
+
+    def _surroundings(self, outlook: Outlook, own: NDArray | None = None) -> NDArray:
+        """The classes one and two steps away, without the targets' `own` labels coming back along their edges."""
+        both = outlook.both
+        farther = both.mean(self.near)
+        if own is not None:
+            farther -= own * self.terrain.returns[outlook.rows]
+        views = [view for name, view in outlook.views.items() if name in OPPOSITE] or [both]
+        nearer = [self._shares(view.mean(self.labels) * view.count, 0.5) for view in views]
+        return np.hstack([*nearer, self._shares(farther, 1e-4)])
+
+    def _spread_covariates(self) -> None:
+        """Let the covariates label every vertex, and propagate those labels together with the real ones."""
+        terrain, fit = self.terrain, self.fits["all covariates"]
+        guess = np.empty_like(self.labels)
+        for rows in spans(terrain.size, 2**15):
+            guess[rows] = fit(self.designs.table("all covariates", rows))
+        self.guess = self._clamped(self._shares(np.maximum(guess, 0) ** 2))
+        self.guessed = self.guess
+        for _ in range(3):
+            self.guessed = self._clamped(0.3 * self.guess + 0.7 * terrain.both.mean(self.guessed))
+
+    def opinions(self, outlook: Outlook) -> Opinions:
+        both = outlook.both
+        votes = both.mean(self.labels) * both.count
+        likelihood = self._votes(outlook) @ self.mixing
+        likelihood = -4 * np.log1p((likelihood.max(axis=1, keepdims=True) - likelihood) / 4)
+        means, variance = self.degrees
+        sizes = self.terrain.standard_degree(both.count)
+        features = [
+            Feature("class frequency", np.broadcast_to(np.log(self.prior), votes.shape), spread=0.35),
+            Feature("neighbours", np.log1p(votes)),
+            Feature("neighbours", self._shares(votes, 0.5)),
+            Feature("two steps", _log(self._shares(both.mean(self.voted))), 0.36, 0.34, 0.35),
+            Feature("two steps", _log(self._shares(both.mean(self.twins))), 0, 0.76, 0.35),
+            Feature("diffusion", _log(self._shares(both.mean(self.diffused))), spread=0.35),
+            Feature("poisson", outlook.own(self.leaning), 0.35, 0.4, 0.35),
+            Feature("propagation", _log(self._shares(both.mean(self.early))), 0.2, 0.3, 0.35),
+            Feature("propagation", _log(self._shares(both.mean(self.late))), 0.48, 0, 0.35),
+            Feature("class map", likelihood, 0, 0.44, 0.35),
+            Feature("class map", self.fits["class map"](self._surroundings(outlook)) - self.prior),
+            Feature("structure", ((sizes - means / 2) * means / variance).clip(-4, 4), 0.15, 0.1, 0.5),
+        ]
+        for name, view in outlook.views.items():
+            if view is not both:
+                features.append(Feature(name, np.log1p(view.mean(self.labels) * view.count), 0, 0.1))
+            if name in OPPOSITE:
+                features.append(Feature(name, self._shares(view.mean(self.shared[name])), 0.45, 0.25))
+        for name, design in self.designs.by_name.items():
+            fitted = self.fits[name](design(outlook))
+            linear, logarithmic = _TRUST[name]
+            features.append(Feature(name, fitted - self.prior, linear, linear, 1 + linear / 2))
+            features.append(
+                Feature(name, _log(np.maximum(fitted, 0)) - _log(self.prior), logarithmic, logarithmic, 0.35)
+            )
+        if self.designs.points is not None:
+            features = [each if each.smoother in _TRUST else _halved(each) for each in features]
+            similar = self.designs.similar
+            features += [
+                Feature("neighbours' covariates", _log(self._shares(both.mean(self.guessed))), 0.4, 0.4, 0.35),
+                Feature("similar vertices", self._shares(outlook.own(similar.mean(self.labels)), 0.1), 0.3, 0.3),
+                Feature("similar vertices", _log(outlook.own(similar.mean(self.guess))), 0.3, 0.3, 0.35),
+            ]
+        return Opinions(features, row_sums(votes))
+
+
+def _halved(feature: Feature) -> Feature:
+    return feature._replace(thin=feature.thin / 2, rich=feature.rich / 2)
+
+
+_TRUST = {
+    "structure": (0.2, 0.25),
+    "covariates": (1.0, 0.0),
+    "neighbours' covariates": (2.0, 0.0),
+    "all covariates": (1.0, 0.0),
+}
