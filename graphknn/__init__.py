@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from graphknn import distributed as distributed
     from graphknn.analysis import Estimate, Evaluation, choose_k, cross_validate, impute, missing_curve, smooth
-    from graphknn.analysis.plots import plot_boundaries
     from graphknn.estimators import (
         KNNClassifier,
         KNNClassifierCV,
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
         KNNImputer,
         KNNRegressor,
         KNNRegressorCV,
+        plot_boundaries,
     )
     from graphknn.files import read, read_table
     from graphknn.graph import Graph
@@ -45,7 +45,7 @@ __all__ = [
     "read_table",
     "smooth",
 ]
-_PARTS = {"Graph": "graph", "NeighborIndex": "search", "knn_graph": "search", "plot_boundaries": "analysis.plots"}
+_PARTS = {"Graph": "graph", "NeighborIndex": "search", "knn_graph": "search", "plot_boundaries": "estimators"}
 _PARTS |= {"read": "files", "read_table": "files"}
 
 

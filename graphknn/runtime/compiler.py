@@ -33,9 +33,10 @@ def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call, and that allocates nothing.
 
     It has no Python wrapper, which shortens compilation, and counts no references to its arrays, which would cost
-    two atomic operations for each array in each call.
+    two atomic operations for each array in each call. One with a public name is inlined.
     """
-    return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+    bare = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return njit(function, error_model="numpy", forceinline=not function.__name__.startswith("_"), **bare)
 
 
 class _Announcer(event.Listener):

@@ -33,6 +33,7 @@ class Progress:
         self._wanted = _watched() if progress == "auto" else bool(progress)
         self._due = time.monotonic() + (PATIENCE if progress == "auto" else 0)
         self._bar: Any = None
+        self._shown = ""
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -66,6 +67,7 @@ class Progress:
                     from tqdm.auto import tqdm
                 layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
                 self._bar = tqdm(desc=title, total=1.0, leave=False, bar_format=layout, miniters=0)
-            if self._bar.desc != title:
+            if self._shown not in ("", title):
                 self._bar.set_description_str(title)
+            self._shown = title
             self._bar.update(min(self.done / self.total, 1.0) * 0.999999 - self._bar.n if self.total else 0)

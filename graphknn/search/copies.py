@@ -22,9 +22,10 @@ def _words(rows: NDArray) -> NDArray:
     return np.ascontiguousarray(rows).view(np.uint8 if rows.shape[1] * rows.itemsize % 4 else np.uint32)
 
 
-def _hashes(points: Points) -> NDArray[np.uint64]:
+def hashes(points: Points) -> NDArray[np.uint64]:
+    """A number for each row that depends on its values alone."""
     if sparse.issparse(points):
-        cells = _hashes(points.data[:, None]) * _multipliers(points.shape[1])[points.indices]
+        cells = hashes(points.data[:, None]) * _multipliers(points.shape[1])[points.indices]
         return per_row(np.add, cells ^ (cells >> np.uint64(32)), points.indptr)
     words = _words(points)
     return np.einsum("ij,j->i", words, _multipliers(words.shape[1]), dtype=np.uint64)
@@ -45,11 +46,11 @@ class Copies(NamedTuple):
 
     @classmethod
     def of(cls, points: Points) -> Self:
-        hashes, rows = _hashes(points), np.arange(points.shape[0])
-        ordered = np.sort(hashes)
+        keys, rows = hashes(points), np.arange(points.shape[0])
+        ordered = np.sort(keys)
         if not (repeats := ordered[1:] == ordered[:-1]).any():
             return cls(rows, np.ones_like(rows), rows)
-        order, starts = np.argsort(hashes), np.flatnonzero(np.append(True, ~repeats))
+        order, starts = np.argsort(keys), np.flatnonzero(np.append(True, ~repeats))
         leader = np.empty_like(rows)
         leader[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(rows)))
         followers = np.flatnonzero(leader != rows)
@@ -70,5 +71,5 @@ def crowded(points: Points) -> bool:
     if count < 256:
         return False
     sample = np.unique(np.random.default_rng(0).integers(count, size=4 * int(count**0.5)))
-    sizes = np.unique(_hashes(points[sample]), return_counts=True)[1]
+    sizes = np.unique(hashes(points[sample]), return_counts=True)[1]
     return bool((sizes * (sizes - 1)).sum() * count > 24 * len(sample) ** 2)

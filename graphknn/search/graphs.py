@@ -99,7 +99,7 @@ def _first(searcher: Searcher, k: int) -> tuple[NDArray, NDArray, NDArray, None]
     kernels = sys.modules.get("graphknn.search.kernels.nearest")
 
     def sort(part: slice) -> None:
-        if kernels and k <= 128 and indices.size > 100_000:
+        if kernels and k <= 256 and indices.size > 10_000:
             kernels.sort_by_row(distances[part], indices[part])
         else:
             distances[part], indices[part] = gather((distances[part], indices[part]), indices[part].argsort(axis=1))

@@ -17,7 +17,7 @@ from graphknn.search.engines.choice import Chooser
 from graphknn.search.job import Job
 from graphknn.search.lists import Lists
 from graphknn.search.ties import Reach, beyond
-from graphknn.space import Points, fit_metric
+from graphknn.space import Metric, Points, fit_metric
 
 MOST_ROWS = 2**31 - 2
 
@@ -25,7 +25,8 @@ MOST_ROWS = 2**31 - 2
 class Searcher:
     """The reference rows, their fitted metric, and the engines built on them so far.
 
-    The parameters are those of `NeighborIndex`, but `points` are already encoded, and never copied.
+    The parameters are those of `NeighborIndex`, but `points` are already encoded, and never copied, and
+    `metric` may be one that is already fitted.
     """
 
     def __init__(
@@ -33,7 +34,7 @@ class Searcher:
         points: Points,
         categorical: NDArray[np.bool_] | None = None,
         *,
-        metric: str | Callable[..., float] = "euclidean",
+        metric: str | Callable[..., float] | Metric = "euclidean",
         p: float = 2,
         metric_params: dict | None = None,
         scale: str | None = None,
@@ -47,7 +48,8 @@ class Searcher:
         if points.shape[0] > MOST_ROWS:
             raise ValueError(f"{points.shape[0]:,} rows are more than {MOST_ROWS:,}; use graphknn.distributed.")
         thread_count(n_jobs)
-        self.metric = fit_metric(points, categorical, metric, p, metric_params, scale)
+        fitted = isinstance(metric, Metric)
+        self.metric: Metric = metric if fitted else fit_metric(points, categorical, metric, p, metric_params, scale)  # type: ignore[arg-type, assignment]
         self.points = self.metric.reference(points)
         self.recall, self.random_state, self.n_jobs, self.progress = recall, random_state, n_jobs, progress
         self._engines: dict[int, Chooser] = {}

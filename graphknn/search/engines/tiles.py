@@ -1,5 +1,6 @@
 """The tile engine, for many dimensions: cheap bounds on nearly all pairs, and distances for very few."""
 
+import threading
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from graphknn.search.engines.codes import Coder, lengths_of
 from graphknn.search.engines.layout import Side, lay_out, leading_columns, own_side, real_positions, side_of
 from graphknn.search.engines.splitting import into_runs
 from graphknn.search.job import Job
+from graphknn.search.kernels.nearest import deliver_all
 from graphknn.search.kernels.scan import CLOSED, OPEN, scan
 from graphknn.search.lists import Lists, blank
 
 TILE = 512  # the most rows in a tile
+NEAR = 8  # tiles that each tile meets before the rest
 PASSES = 3  # sets of codes to try before measuring whatever the bounds let through
 EFFORT = 2e10  # products of codes in one call of the kernel: a tenth of a second
 
@@ -31,7 +34,7 @@ class Tiles:
         """Return the rows tile after tile, where each tile starts, and the tiles' centres."""
         rows = self._located(codes).astype(np.float64)
         ones = np.ones(rows.shape[1])
-        runs = into_runs(rows, ones, ones * np.inf, TILE, job.threads)
+        runs = into_runs(rows, ones, ones * np.inf, TILE if len(rows) > 40_000 else TILE // 2, job.threads)
         sizes = np.diff(runs.starts)
         some = runs.order[runs.starts[:-1, None] + np.arange(32) * sizes[:, None] // 32]
         return runs.order, runs.starts, rows[some].mean(axis=1, dtype=np.float32)
@@ -45,6 +48,10 @@ class Tiles:
         products = (rows.astype(np.float32) * np.float32(-2)) @ self.centers.T
         products += self.squares
         return products
+
+    def _between(self, some: Any, others: Any) -> NDArray[np.float32]:
+        """Squared distances between the centres of tiles."""
+        return self.squares[some, None] + self.squares[others] - 2 * self.centers[some] @ self.centers[others].T
 
     def _scan(self, side: Side, members: NDArray, jobs: NDArray, k: int, budget: int) -> None:
         scan(self.metric.ruler, self.layout, side, members, np.ascontiguousarray(jobs, np.int64), k, budget)
@@ -67,21 +74,28 @@ class Tiles:
             jobs = np.column_stack([layout.starts[first], layout.stops[first], second, partner])
             self._scan(side, positions, jobs, k, budget)
 
-        # Tiles fall into groups. In a round each group meets one other, so threads share no list and need no lock.
-        most = max(1, (EFFORT / (self.coder.width + 16)) ** 0.5 * 1.5 / TILE)
-        count = 1 << int(np.ceil(np.log2(max(min(tiles / 2, 8 * job.threads), tiles / most, 1))))
-        groups = np.array_split(np.arange(tiles), count)
-        job.part(1 / count).run(lambda group: meet(group, group, np.full_like(group, -1)), groups)
+        # Tiles fall into groups. In a round each group meets one other, so threads seldom wait for a group's lock.
+        most = max(1, (EFFORT / (self.coder.width + 16)) ** 0.5 * tiles / len(positions))
+        count = 1 << int(np.ceil(np.log2(max(min(tiles / 2, 4 * job.threads), tiles / most, 1))))
+        groups, locks = np.array_split(np.arange(tiles), count), [threading.RLock() for _ in range(count)]
+        job.part(0).run(lambda group: meet(group, group, np.full_like(group, -1)), groups)
+        rank = min(tiles - 1, NEAR + 8 * k * tiles // len(positions))
+        near = np.concatenate(
+            [np.partition(self._between(group, slice(None)), rank)[:, rank] for group in groups if len(group)]
+        )
 
-        def pair(ends: tuple[int, int]) -> None:
-            one, other = groups[ends[0]], groups[ends[1]]
-            apart = self.squares[one, None] + self.squares[other] - 2 * self.centers[one] @ self.centers[other].T
-            first, second = np.unravel_index(np.argsort(apart, axis=None), apart.shape)  # near tiles tighten limits
-            first, second = one[first], other[second]
-            meet(first[first < second], second[first < second], first[first < second])
+        def pair(turn: tuple[bool, int, int]) -> None:
+            early, a, b = turn
+            apart = self._between(groups[a], groups[b])
+            wanted = (apart <= np.maximum(near[groups[a], None], near[groups[b]])) == early
+            first, second = np.nonzero(wanted & (groups[a][:, None] < groups[b]))
+            if len(first):
+                order = np.argsort(apart[first, second]) if early else slice(None)
+                with locks[a], locks[b]:
+                    meet(groups[a][first[order]], groups[b][second[order]], groups[a][first[order]])
 
-        for turn in range(count):
-            job.part(1 / (count + 1)).run(pair, [(a, a ^ turn) for a in range(count) if a <= a ^ turn])
+        rounds = [(a, a ^ turn) for turn in range(count) for a in range(count) if a <= a ^ turn]
+        job.run(pair, [(early, *ends) for early in (True, False) for ends in rounds])  # near tiles tighten the limits
         lists = blank(len(self.points), k)
         real = np.flatnonzero(real_positions(layout))
         closed = job.part(0).run(lambda part: _collect(side, real[part], lists), spans(len(real), 2**16 / k))
@@ -146,6 +160,6 @@ def visits(tiles: NDArray) -> NDArray[np.int64]:
 
 def _collect(side: Side, queries: NDArray, lists: Lists) -> NDArray:
     """Copy the queries' lists to their rows of the result, and return the rows that were closed."""
-    rows, k = side.rows[queries], lists[0].shape[1]
-    lists[0][rows], lists[1][rows] = side.best.take(queries, axis=0)[:, :k], side.who.take(queries, axis=0)[:, :k]
+    rows = side.rows[queries]
+    deliver_all(side.best, side.who, queries, *lists, rows)
     return rows[side.limits[queries] == CLOSED]

@@ -97,13 +97,12 @@ def _distance(ruler: Any, queries: Array, i: Value, points: Array, j: Value, cos
     return result.get()
 
 
-distance = vector_code(float)(_distance)
-
-
-@vector_code(float)
-def radius(ruler: Any, limit: Value) -> Value:
+def radius_of(ruler: Any, limit: Value) -> Value:
     """How far apart, by the engines' coordinates, two rows within distance `limit` can be, rounding included."""
     chord = Variable(limit)
     with when(ruler.cosine.equals(1)):
         chord.set((limit + limit).call("sqrt"))
     return chord.get() * ruler.stretch + ruler.leeway
+
+
+distance, radius = vector_code(float)(_distance), vector_code(float)(radius_of)

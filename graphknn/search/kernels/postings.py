@@ -8,7 +8,7 @@ import numpy as np
 from graphknn.runtime.compiler import helper, kernel
 from graphknn.search.kernels.distance import cosine_from_sums
 from graphknn.search.kernels.lanes import Array, Value, lowest_bit, vector_code
-from graphknn.search.kernels.nearest import BLOCK, NOBODY, offer
+from graphknn.search.kernels.nearest import bound_slot, clear, deliver, empty_lists, offer
 from graphknn.space.minkowski import SQUARE
 
 WIDTH = 32  # rows tested at once
@@ -44,16 +44,14 @@ def search(
 ) -> None:
     """Search for the queries from `first` on. `error` is relative to the rows' sizes; at 0 the sums are exact."""
     k, count = distances.shape[1], len(index.sizes)
-    slots = (k + BLOCK - 1) // BLOCK * BLOCK
-    best, who = np.empty((1, slots)), np.empty((1, slots), np.int32)
+    (best, who), spare = empty_lists(1, k), empty_lists(2, k)
     shared = np.empty(len(index.slopes))
     rows, values, squared = index.columns.indices, index.columns.data, index.power == SQUARE
     for q in range(len(distances)):
         i, size = first + q, sizes[first + q]
         for j in range(len(shared)):
             shared[j] = 0.0
-        for slot in range(slots):
-            best[0, slot], who[0, slot] = np.inf, NOBODY
+        clear(best, who, 0, k)
         for entry in range(queries.indptr[i], queries.indptr[i + 1]):
             column = queries.indices[entry]
             value = queries.data[entry] * index.factors[column]
@@ -65,7 +63,7 @@ def search(
                 sign, value = math.copysign(1.0, value), abs(value)
                 for at in range(start, stop):
                     shared[np.uint32(rows[at])] += max(min(value, sign * values[at]), 0.0)
-        limit = np.inf
+        limit = worst = np.inf
         for start in range(0, count, WIDTH):
             mask = _promising(shared, index.slopes, index.offsets, start, limit)
             while mask:
@@ -80,16 +78,15 @@ def search(
                     if error:
                         length = _merge(queries, i, index.rows, j, index.factors, squared)
                     length = math.sqrt(length) if squared else length
-                if length >= best[0, k - 1] and who[0, k - 1] != NOBODY:  # rows come in order, so a tie loses
+                if length >= worst:  # rows come in order, so a tie loses
                     continue
-                offer(best, who, 0, length, j)
-                worst = best[0, k - 1]
+                offer(best, who, 0, k, length, j)
+                worst = best[0, bound_slot(best, k)]
                 if worst == np.inf:
                     continue
                 if index.cosine:  # at exactly 1, only a row with a positive product is nearer
                     limit = -1e-300 if worst == 1 else (worst - 1 + error) * math.sqrt(size)
                 else:
-                    worst = worst * worst if squared else worst
-                    limit = worst - size + (error * (worst + size) if error else -0.5)
-        for slot in range(k):
-            distances[q, slot], indices[q, slot] = best[0, slot], who[0, slot]
+                    total = worst * worst if squared else worst
+                    limit = total - size + (error * (total + size) if error else -0.5)
+        deliver(best, who, 0, spare, distances, indices, q)

@@ -22,7 +22,7 @@ from graphknn.search.kernels.lanes import (
     lowest_bit,
     vector_code,
 )
-from graphknn.search.kernels.nearest import offer
+from graphknn.search.kernels.nearest import bound_slot, offer
 from graphknn.space.minkowski import ABSOLUTE, LARGEST, SQUARE
 
 COLS = 32  # positions in a block
@@ -123,7 +123,7 @@ def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, bud
     room = (tiles.widest + 63) // 64 * 64
     bounds, masks = np.empty((ROWS, room), np.int32), np.empty((ROWS, room // 16), np.int16)
     words = masks.view(np.int64)
-    longest = room
+    longest, last_slot = room, bound_slot(side.best, k)
     for job in range(len(jobs)):
         longest = max(longest, jobs[job, 1] - jobs[job, 0])
     active, counts = np.empty((2, longest + ROWS), np.int64), np.empty(2, np.int64)
@@ -193,12 +193,19 @@ def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, bud
                                 length = distance(ruler, side.points, side.rows[i], tiles.points, tiles.order[j])
                                 for end in range(0 if mine else 1, 2 if theirs else 1):
                                     one = np.uint64(j if end else i)
-                                    if length > side.best[one, k - 1]:
+                                    if length > side.best[one, last_slot]:
                                         side.wasted[one] += 1
                                         if side.wasted[one] > budget:
                                             side.limits[one] = CLOSED
                                         continue
-                                    offer(side.best, side.who, one, length, tiles.order[np.uint64(i if end else j)])
-                                    steps = radius(ruler, side.best[one, k - 1]) / tiles.step + tiles.slack
+                                    offer(
+                                        side.best,
+                                        side.who,
+                                        j if end else i,
+                                        k,
+                                        length,
+                                        tiles.order[np.uint64(i if end else j)],
+                                    )
+                                    steps = radius(ruler, side.best[one, last_slot]) / tiles.step + tiles.slack
                                     steps = 0.5 * steps * steps if ruler.power == SQUARE else steps
                                     side.limits[one] = int(steps) if steps < OPEN - 1 else OPEN - (steps < np.inf)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphknn.runtime.compiler import kernel
-from graphknn.search.kernels.distance import POWERS, distance, joiner, radius, raised, scaled
+from graphknn.search.kernels.distance import POWERS, distance, joiner, radius_of, raised, scaled
 from graphknn.search.kernels.lanes import (
     F64,
     I64,
@@ -19,8 +19,9 @@ from graphknn.search.kernels.lanes import (
     loop,
     lowest_bit,
     vector_code,
+    when,
 )
-from graphknn.search.kernels.nearest import BLOCK, NOBODY, offer
+from graphknn.search.kernels.nearest import bound_slot, clear, deliver, empty_lists, offer
 from graphknn.space.minkowski import POWER, SAFE, SCALED, SQUARE, TABLE
 
 LEAF = 32
@@ -92,7 +93,7 @@ def _near_rows(
         return scaled(mode, lanes.get(column, q) - rows, lambda: costs.get(column, q), ruler, column)
 
     mask, totals = _within(ruler, lanes.shape[0], limit, gap)
-    out.set(0, to=totals)
+    out.set(q, 0, to=totals)
     return mask & ((count.constant(1) << count) - 1)
 
 
@@ -106,16 +107,34 @@ def _equal(homes: Array, node: Value) -> Value:
     return homes.get(0, width=LEAF).equals(node).bits()
 
 
+@vector_code(int)
+def _at_most(totals: Array, q: Value, limit: Value) -> Value:
+    return (totals.get(q, 0, width=LEAF) <= limit).bits()
+
+
+@vector_code(float)
+def _limit(ruler: Any, worst: Value) -> Value:
+    """What a lane's total is held against, given the distance to beat."""
+    limit = Variable(radius_of(ruler, worst))
+    with when(ruler.power.equals(SQUARE)):
+        limit.set((limit.get() * limit.get()).max(1 / SAFE))
+    with when(ruler.power.equals(POWER)):
+        limit.set(limit.get().max(1 / SAFE).call("log2") + 1e-9)
+    return limit.get()
+
+
 @kernel
 def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: Any, indices: Any) -> None:
     """Search for each group of a batch of queries: first each query's home node, then the rest of the tree."""
     columns, k = tree.lows.shape[1], distances.shape[1]
-    slots = (k + BLOCK - 1) // BLOCK * BLOCK
-    best, who = np.empty((LEAF, slots)), np.empty((LEAF, slots), np.int32)
+    best, who = empty_lists(min(LEAF, len(batch.rows)), k)
     lanes, costs = np.empty((columns, LEAF)), np.empty((columns, LEAF))
-    limits, totals, homes = np.empty(LEAF), np.empty(LEAF), np.empty(LEAF, np.int64)
+    limits, totals, homes = np.empty(LEAF), np.empty((LEAF, LEAF)), np.empty(LEAF, np.int64)
+    masks, ring, spare = np.empty(LEAF, np.int64), np.empty(64, np.int64), empty_lists(2, k)
     stack = np.empty((height + LEAF + 2, 2), np.int64)
     summed = columns < 8 and ruler.power != POWER and not ruler.cosine  # a lane adds as `distance` would
+    eager = k < 6 and ruler.power != POWER  # most of a leaf's candidates fall away as the limit drops
+    squared, last, touched = ruler.power == SQUARE, bound_slot(best, k), 0
     for group in range(len(batch.groups) - 1):
         first, count = batch.groups[group], batch.groups[group + 1] - batch.groups[group]
         stack[0, 0], stack[0, 1] = root, (1 << count) - 1
@@ -127,8 +146,7 @@ def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: A
                 lanes[c, q] = batch.coordinates[i, c]
                 costs[c, q] = batch.costs[i, c] if ruler.mode == TABLE else 0.0
         for q in range(count):
-            for slot in range(slots):
-                best[q, slot], who[q, slot] = np.inf, NOBODY
+            clear(best, who, q, k)
             if q == 0 or homes[q] != homes[q - 1]:
                 top += 1
                 stack[top, 0], stack[top, 1] = homes[q], 0
@@ -152,30 +170,35 @@ def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: A
                 top += 2
                 continue
             start, size = tree.starts[node >> 1], tree.sizes[node]
+            head = tail = 0
             while wanted:
                 q = lowest_bit(wanted)
                 wanted &= wanted - 1
-                mask = _near_rows(ruler, tree.leaves, start, size, lanes, costs, q, limits[q], totals)
-                own = batch.own[first + q] - start
-                mask &= ~(1 << own) if 0 <= own < LEAF else -1
-                if mask == 0:
-                    continue
-                while mask:
-                    j = lowest_bit(mask)
-                    mask &= mask - 1
-                    total = totals[np.uint64(j)]
-                    if summed and 1 / SAFE <= total <= SAFE:
-                        length = math.sqrt(total) if ruler.power == SQUARE else total
-                    else:
-                        length = distance(ruler, batch.points, first + q, tree.points, start + j, batch.costs)
-                    offer(best, who, q, length, tree.order[np.uint64(start + j)])
-                limit = radius(ruler, best[q, k - 1])
-                if ruler.power == SQUARE:
-                    limit = max(limit * limit, 1 / SAFE)
-                elif ruler.power == POWER:
-                    limit = math.log2(max(limit, 1 / SAFE)) + 1e-9
-                limits[q] = limit
+                mask = _near_rows(ruler, tree.leaves, start, size, lanes, costs, q, limits[np.uint64(q)], totals)
+                own = batch.own[np.uint64(first + q)] - start
+                masks[np.uint64(q)] = mask = mask & ~(np.int64(0 <= own < LEAF) << (own & 31))
+                ring[np.uint64(tail)] = q
+                tail += mask != 0
+            while head < tail:  # queries take turns, so that no insertion waits for the one before it
+                q = ring[np.uint64(head & 63)]
+                head += 1
+                mask = masks[np.uint64(q)]
+                j = lowest_bit(mask)
+                mask &= mask - 1
+                total = totals[np.uint64(q), np.uint64(j)]
+                if summed and 1 / SAFE <= total <= SAFE:
+                    length = math.sqrt(total) if squared else total
+                else:
+                    length = distance(ruler, batch.points, first + q, tree.points, start + j, batch.costs)
+                offer(best, who, q, k, length, tree.order[np.uint64(start + j)])
+                touched |= 1 << q
+                if eager:
+                    mask &= _at_most(totals, q, _limit(ruler, best[np.uint64(q), last]))
+                masks[np.uint64(q)], ring[np.uint64(tail & 63)] = mask, q
+                tail += mask != 0
+            while touched:
+                q = lowest_bit(touched)
+                touched &= touched - 1
+                limits[np.uint64(q)] = _limit(ruler, best[np.uint64(q), last])
         for q in range(count):
-            row = np.uint64(batch.rows[first + q])
-            for slot in range(k):
-                distances[row, slot], indices[row, slot] = best[q, slot], who[q, slot]
+            deliver(best, who, q, spare, distances, indices, batch.rows[first + q])
