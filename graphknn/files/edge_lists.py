@@ -11,7 +11,7 @@ from graphknn.files.formats import Network
 from graphknn.files.formats.network import edge_attribute
 from graphknn.files.names import comparable, find, key, listing, plain_integers
 from graphknn.files.storage import FilePath
-from graphknn.files.tabular.layout import HEAD_LINES, Role, Row, cell_at, holds_numbers, names_numbers
+from graphknn.files.tabular.layout import HEAD_LINES, Role, Row, cell_at, holds_numbers, names_numbers, recurs
 from graphknn.files.tabular.numbers import is_number
 from graphknn.files.tabular.options import Options
 from graphknn.files.tabular.sheets import Sheet, open_sheet
@@ -43,7 +43,7 @@ class _Edges(Role):
             return True
         if len(row) > 2 and names_numbers(["", "", *row[2:]], below):
             return True
-        if any(map(is_number, ends)) or any(_recurs(end, text, separator) for end in ends):
+        if any(map(is_number, ends)) or any(recurs(end, text, separator) for end in ends):
             return False
         if not row[0] or (holds_numbers(below, 0) and holds_numbers(below, 1)):
             return True
@@ -54,18 +54,6 @@ class _Edges(Role):
             f"the first row, {listing(row)}, may be a header or an edge; "
             "pass header=True or header=False, or start the file with the header source,target."
         )
-
-
-def _recurs(cell: str, text: str, separator: str) -> bool:
-    """Say whether the text has this cell more than once."""
-    bounds = separator + '"\n\t'
-    count = 0
-    for match in re.finditer(rf"{re.escape(cell)}(?= *(?:[{re.escape(bounds)}]|\Z))", text):
-        before = text[max(match.start() - 4, 0) : match.start()]
-        count += (before if separator == " " else before.rstrip(" "))[-1:] in bounds
-        if count > 1:
-            return True
-    return False
 
 
 def read_edge_list(path: FilePath, options: Options, ends: list[str], measures: list[str]) -> Network:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from graphknn.files.names import find, key
+from graphknn.files.names import find, find_all, key
 from graphknn.files.storage import FilePath, naming
 from graphknn.files.tabular.layout import Role, cell_at
 from graphknn.files.tabular.options import Options
@@ -32,14 +32,15 @@ def read_features(
     with naming(path):
         sheet = open_sheet(path, options, Role([*wanted, *filter(None, [id_column])]))
         names = column_names(sheet)
-        asked = {find(names, name): name for name in wanted}
+        asked = find_all(names, wanted)
         empty = [j for j, name in enumerate(sheet.names) if not name and not any(cell_at(r, j) for r in sheet.sample)]
         labels = [0] if sheet.has_header and not sheet.names[0] and 0 not in empty else []
         likely = [position for position, name in enumerate(names) if key(name) in _ID_NAMES] + labels
         ids = find(names, id_column) if id_column else next((j for j in likely if j not in asked), None)
         if columns is None:
-            asked = {j: name for j, name in enumerate(names) if j not in (ids, *labels, *empty)} | asked
-        excluded = {find(names, name) for name in exclude}
+            skipped = {ids, *labels, *empty}
+            asked = {j: name for j, name in enumerate(names) if j not in skipped} | asked
+        excluded = find_all(names, exclude)
         kept = [name for position, name in asked.items() if position not in excluded or name == target]
         table = load_table(sheet, kept, ids, names, unique)
     return table.rename_axis(None if ids is None else sheet.names[ids] or None)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -55,6 +56,15 @@ def find(names: Sequence[Any], wanted: Any) -> int:
     if len(found) > 1:
         raise ValueError(f"columns {found[0] + 1} and {found[1] + 1} are both called {wanted!r}; rename one.")
     return found[0]
+
+
+def find_all(names: Sequence[Any], wanted: Sequence[Any]) -> dict[int, Any]:
+    """Map the position of each wanted column to the name that it was wanted by, in time linear in the columns."""
+    positions = defaultdict(list)
+    for position, name in enumerate(names):
+        positions[key(name)].append(position)
+    alike = ((name, positions[key(name)]) for name in wanted)
+    return {at[0] if len(at) == 1 else find(names, name): name for name, at in alike}
 
 
 def plain_integers(ids: pd.Index) -> pd.Index:

@@ -114,6 +114,7 @@ def test_what_is_ambiguous_names_the_option_that_settles_it(saved, text, message
     [
         ("", "empty"),
         ("a,b\n", "no row of data"),
+        ("a,b\na,b\n", "no row of data"),
         ("a,b\nu,1\nv,2,5\nw,3\nx,4", "row 3 has more than the table's 2 cells"),
         ("a,b\n" + "u,1\n" * 200 + "v,2,5\n", "row 202 has more than the table's 2 cells"),
         ("a,b\n" + "u,1\n" * 200 + '"v,2\nw,3\n', "near row 202 is never closed"),

@@ -54,7 +54,7 @@ def test_paths_that_cannot_be_written(tmp_path, name, message):
 def test_networks_read_back(tmp_path, suffix, direction):
     edges = pd.DataFrame({"source": ["007", "7"], "target": ["7", "Zoë B"], "weight": [0.5, 2.0]})
     graph = Graph.from_edges(edges, weight="weight", direction=direction)
-    table = pd.DataFrame({"club": ["a b", None, "c"], "age": pd.array([None, 3, 4], "Int64")}, graph.nodes)
+    table = pd.DataFrame({"club": ["a b", float("nan"), "c"], "age": pd.array([None, 3, 4], "Int64")}, graph.nodes)
     write_network(graph, table, tmp_path / f"out.{suffix}")
     again, attributes = read(tmp_path / f"out.{suffix}", weight="weight", columns=["club", "age"])
     pd.testing.assert_frame_equal(again.to_edges(), graph.to_edges())

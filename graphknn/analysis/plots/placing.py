@@ -20,6 +20,7 @@ _PIVOTS, _STEPS, _MOST_PAIRWISE, _MOST_RELAXED = 12, 200, 300, 30
 
 def place(links: csr_array) -> Points:
     """Return a point x + iy for each vertex of a symmetric 0/1 matrix. The same matrix gives the same points."""
+    links = csr_array((links.data, links.indices.astype(np.int32), links.indptr.astype(np.int32)), links.shape)
     components = connected_components(links, directed=False)[1]
     sizes = np.bincount(components)
     order = np.argsort(components, kind="stable")

@@ -1,7 +1,7 @@
 """Dates as people write them."""
 
 import re
-from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
@@ -14,6 +14,7 @@ _DATE = re.compile(
     rf"|\d\d?\.?[ -]{_MONTH}[ -]\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}})(?P<time>{_TIME})",
     re.I | re.A,
 )
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?")
 
 
 def is_date(text: str) -> bool:
@@ -21,8 +22,12 @@ def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text))
 
 
-def parse_dates(texts: Iterable[str], day_first: bool | None) -> Any:
+def parse_dates(texts: Any, day_first: bool | None) -> Any:
     """Return the moments that the texts name, NaT for those that name none. Times with a zone become UTC."""
+    if _PLAIN_ISO.fullmatch(texts[0]) and len(set(map(len, texts))) == 1:  # as programs write them: no work for each
+        with suppress(ValueError):
+            layout = "%Y-%m-%d" + (f"{texts[0][10]}%H:%M:%S" if len(texts[0]) > 10 else "")
+            return pd.to_datetime(texts, format=layout).as_unit("us").array
     found = [_DATE.fullmatch(text) for text in texts]
     unordered = [match for match in found if match and match["first"]]
     if day_first is None:
@@ -31,7 +36,7 @@ def parse_dates(texts: Iterable[str], day_first: bool | None) -> Any:
     moments = pd.to_datetime(pd.Series(ordered), format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     if (rest := moments.isna()).any():  # month names and 12-hour times
         others = pd.Series(ordered)[rest]
-        moments[rest] = pd.to_datetime(others, format="mixed", errors="coerce", utc=True).dt.as_unit("us")
+        moments = moments.fillna(pd.to_datetime(others, format="mixed", errors="coerce", utc=True).dt.as_unit("us"))
     return (moments if any(match and match["zone"] for match in found) else moments.dt.tz_localize(None)).array
 
 

@@ -73,6 +73,18 @@ def names_numbers(row: Row, below: list[Row]) -> bool:
     return any(holds_numbers(below, position) for position in words)
 
 
+def recurs(cell: str, text: str, separator: str) -> bool:
+    """Say whether the text has this cell more than once."""
+    bounds = separator + '"\n\t'
+    count = 0
+    for match in re.finditer(rf"{re.escape(cell)}(?= *(?:[{re.escape(bounds)}]|\Z))", text):
+        before = text[max(match.start() - 4, 0) : match.start()]
+        count += (before if separator == " " else before.rstrip(" "))[-1:] in bounds
+        if count > 1:
+            return True
+    return False
+
+
 def split(text: str, separator: str) -> list[Row]:
     """Cut text into rows of cells."""
     if separator == " ":
@@ -153,7 +165,8 @@ def _without_remarks(text: str, separator: str) -> str:
 
 def _separator(head: str, role: Role) -> str:
     """Choose the separator under which a known header appears or, failing that, most rows are equally wide."""
-    head = "\n".join([line for line in head.split("\n") if not re.match(r"[#%]+( |$)|%%", line)][:50])
+    head = re.sub(r'(?m)("[^"]*")|^(?:[#%]+(?: .*)?|%%.*)$\n?', r"\1", head)  # without comments
+    head = head[: _after(head, 50)]
     scores = {}
     for separator in SEPARATORS:
         rows = [row for row in split(head, separator) if any(row)] if separator in head + "," else []
@@ -181,9 +194,13 @@ def _header(rows: list[Row], filled: list[int], text: str, separator: str, role:
 
     top: list[int] = []
     for position in filled[:_MOST_TITLES]:
-        if role.is_known_header(rows[position]):
-            return position
-        if role.is_data(rows[position]) and not (certain and not top):
+        row = rows[position]
+        follows_its_like = position - 1 in top and sum(map(bool, rows[position - 1])) == sum(map(bool, row))
+        if role.is_known_header(row) and not (
+            follows_its_like and any(recurs(c, text, separator) for c in row[:2] if c)
+        ):
+            return position  # but in a network of words, "from to" may be one more edge
+        if role.is_data(row) and not (certain and not top):
             break
         top.append(position)
     spanning = [position for position in top if spans(rows[position])]

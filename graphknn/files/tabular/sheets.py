@@ -121,11 +121,11 @@ class _TextSheet(Sheet):
         frame, padded = parse(layout, self.width, gaps, texts, decimal)
 
         def is_doubtful(position: int) -> bool:
-            if frame[position].dtype == np.int64:
-                return padded
-            if frame[position].dtype != np.float64 or position in ids or not sure:
-                return True
             cells = frame[position].to_numpy()
+            if cells.dtype == np.int64:
+                return padded
+            if cells.dtype != np.float64 or position in ids or not sure:
+                return True
             return (padded or np.fmax.reduce(np.abs(cells)) >= 2**53) and not (np.trunc(cells) < cells).any()
 
         if doubtful := {position for position in needed if position not in texts and is_doubtful(position)}:
@@ -149,10 +149,13 @@ class _TextSheet(Sheet):
         return frame
 
     def _check_shape(self, frame: pd.DataFrame, ids: list[int]) -> None:
+        if frame.empty:
+            raise ValueError("there is no row of data, only the header again.")
         for position in range(len(self.names), self.width):
             if (row := frame[position].first_valid_index()) is not None:
                 raise ValueError(too_wide(row, len(self.names), self.layout.separator))
-        if self.layout.separator == " " and self.width > len(ids) + 1:
+        optional = self.width <= len(ids) + 1 and (self.width <= 2 or 2 in self.numeric)  # one value, or a weight
+        if self.layout.separator == " " and not optional:
             last = frame[self.width - 1]
             marked = any(cell_at(row, self.width - 1) in GAPS_IN_NUMBERS for row in self.sample)
             if last.hasnans and not marked:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from graphknn.files.names import find, plain_integers
+from graphknn.files.names import find, find_all, plain_integers
 from graphknn.files.storage import FilePath, naming
 from graphknn.files.tabular.layout import Role
 from graphknn.files.tabular.options import Options, as_list
@@ -98,7 +98,7 @@ def load_table(
         if len(set(wanted.values())) < len(wanted):
             find(names, pd.Index(names)[pd.Index(names).duplicated()][0])
     else:
-        wanted = {find(names, name): name for name in columns}
+        wanted = find_all(names, columns)
         if ids in wanted:
             raise ValueError(f"column {wanted[ids]!r} names the rows, so it cannot also be one of their attributes.")
     frame = sheet.load(wanted, [] if ids is None else [ids])
