@@ -8,6 +8,7 @@ given all the observed values. The fit sees nothing but the attribute it is hand
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,7 @@ class Blend(Smoother):
         with one_blas_thread():
             self.evidence = self.family(designs, self.inner, None)
             self.weights = self._fit()
+            self.shift = self._class_shift() if self.family is ClassEvidence else np.zeros(self.width)
 
     def _simplified(self) -> Attribute:
         """Return the attribute with only its observed classes, or with its numbers in standard units."""
@@ -110,13 +112,35 @@ class Blend(Smoother):
             truth = np.where(hits.any(axis=1), hits.argmax(axis=1), self.width - 1)
         return stacking.fit_classes(opinions[0], table, offset.astype(np.float32), truth)
 
+    def _class_shift(self) -> NDArray:
+        """Correct the log odds for classes that seem more common, or less, in the gaps than among the labels."""
+        rows = spread_sample(np.flatnonzero(self.usable & ~self.attribute.observed), _CELLS // max(self.width, 60))
+        if not len(rows):
+            return np.zeros(self.width)
+        opinions = self._opinions(self.evidence, Targets(self.graph, rows))
+        chances = softmax(np.sum(stacking.terms(opinions, self.weights), axis=0))
+        frequency, doubt = self.inner.mean, self.width + 20
+        return 0.7 * np.log((chances.sum(axis=0) / frequency + doubt) / (len(rows) + doubt))
+
     def _threads(self) -> int:
         """Folds run side by side on graphs large enough to repay that, and small enough to fit in memory together."""
         return thread_count() if 30_000 < len(self.graph) * self.width < 3_000_000 else 1
 
     def _blended(self, targets: Targets) -> tuple[NDArray, NDArray | None, NDArray]:
         """Return the weighted sums of the opinions, the classes that they are for, and who was reached."""
+        if targets.new or self.evidence.attribute.observed[targets.rows].any() or self.evidence.parent:
+            return self._weighed(targets)
+        missing, (sums, classes, reached) = self._all_missing
+        places = np.searchsorted(missing, targets.rows)
+        return sums[places], None if classes is None else classes[places], reached[places]
 
+    @cached_property
+    def _all_missing(self) -> tuple[NDArray, tuple[NDArray, NDArray | None, NDArray]]:
+        """Rounding depends on the batch, so the missing vertices always go as one, whichever are asked for."""
+        missing = np.flatnonzero(~self.attribute.observed)
+        return missing, self._weighed(Targets(self.graph, missing))
+
+    def _weighed(self, targets: Targets) -> tuple[NDArray, NDArray | None, NDArray]:
         def work(piece: slice) -> tuple[NDArray, Any]:
             opinions = self._opinions(self.evidence, targets._replace(rows=targets.rows[piece]))
             return sum(stacking.terms(opinions, self.weights)) + stacking.closed(opinions), opinions.classes
@@ -125,7 +149,7 @@ class Blend(Smoother):
         with one_blas_thread():
             sums, classes = zip(*run(work, pieces, thread_count()), strict=True)
         reached = targets.support(self.usable) > 0 if targets.new else self.usable[targets.rows]
-        return np.concatenate(sums).astype(float), None if classes[0] is None else np.concatenate(classes), reached
+        return np.concatenate(sums) + self.shift, None if classes[0] is None else np.concatenate(classes), reached
 
     def numbers(self, targets: Targets) -> tuple[NDArray, NDArray]:
         sums, _, reached = self._blended(targets)
@@ -158,6 +182,7 @@ class Blend(Smoother):
         """What each smoother adds to one estimate: to a number, or to the log odds of the winner over the runner-up."""
         opinions = self._opinions(self.evidence, targets)
         terms = np.array(stacking.terms(opinions, self.weights), float)[:, 0]
+        terms[0] += self.shift  # the first feature of classes is their frequency
         if self.attribute.kind == "number":
             amounts = (
                 2 * terms[:, 0] * self.unit[0] if self.width == 1 else np.linalg.norm(2 * terms * self.unit, axis=1)
@@ -175,6 +200,7 @@ class Blend(Smoother):
         parts = []
         for held in self._folds():
             twin, inner = copy(self), self.inner.without(held)
+            twin.shift = 0 * self.shift
             twin.usable = self.terrain.reached(inner.observed) | self.designs.described
             with one_blas_thread():
                 twin.evidence = self.family(self.designs, inner, self.evidence)

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphknn.learning.designs import Designs
+from graphknn.learning.designs import PIECE, Designs
 from graphknn.learning.evidence import Evidence, Feature, Opinions, row_sums
+from graphknn.learning.ridge import ridge
 from graphknn.learning.terrain import OPPOSITE, Outlook
-from graphknn.runtime import spans
 from graphknn.smoothing import Attribute, Targets
 from graphknn.smoothing.harmonic import Harmonic
 from graphknn.smoothing.poisson import Poisson
@@ -38,8 +38,9 @@ class ClassEvidence(Evidence):
         self._learn_mixing()
         self._learn_degrees()
         for name in designs.by_name:
-            self.fit(name, labels)
-        self.fit("class map", labels, self._surroundings(self.sample, own=labels[self.sample.rows]))
+            self.fit(name, self.design(name), labels[self.fitted])
+        surroundings = self._surroundings(self.sample, own=labels[self.sample.rows])
+        self.fit("class map", surroundings[self.visible], labels[self.fitted])
         if designs.points is not None:
             self._spread_covariates()
 
@@ -114,14 +115,24 @@ class ClassEvidence(Evidence):
 
     def _spread_covariates(self) -> None:
         """Let the covariates label every vertex, and propagate those labels together with the real ones."""
-        terrain, fit = self.terrain, self.fits["all covariates"]
-        guess = np.empty_like(self.labels)
-        for rows in spans(terrain.size, 2**15):
-            guess[rows] = fit(self.designs.table("all covariates", rows))
-        self.guess = self._clamped(self._shares(np.maximum(guess, 0) ** 2))
-        self.guessed = self.guess
-        for _ in range(3):
-            self.guessed = self._clamped(0.3 * self.guess + 0.7 * terrain.both.mean(self.guessed))
+        terrain, designs = self.terrain, self.designs
+        names = "all covariates", "neighbours' covariates"
+        guess = np.mean([designs.everywhere(name, self.fits[name]) for name in names], axis=0)
+        first = self._propagated(self._sharpened(guess))
+        rows = slice(0, min(terrain.size, PIECE))  # the unlabelled vertices too show which covariates go together
+        taught = ridge(designs.table("covariates", rows), self._sharpened(first)[rows], 1.0)
+        guess = self._sharpened(designs.everywhere("covariates", taught))
+        self.guessed = self._propagated(guess)
+        self.alike = self._shares(designs.similar.mean(self.labels), 0.1), designs.similar.mean(self._sharpened(first))
+
+    def _sharpened(self, scores: NDArray) -> NDArray:
+        return self._clamped(self._shares(np.maximum(scores, 0) ** 2))
+
+    def _propagated(self, guess: NDArray) -> NDArray:
+        spread = guess
+        for _ in range(4):
+            spread = self._clamped(0.25 * guess + 0.75 * self.terrain.both.mean(spread))
+        return spread
 
     def opinions(self, outlook: Outlook) -> Opinions:
         both = outlook.both
@@ -131,7 +142,7 @@ class ClassEvidence(Evidence):
         means, variance = self.degrees
         sizes = self.terrain.standard_degree(both.count)
         features = [
-            Feature("class frequency", np.broadcast_to(np.log(self.prior), votes.shape), spread=0.35),
+            Feature("class frequency", np.broadcast_to(np.log(self.prior), votes.shape), spread=0.35, rival=1),
             Feature("neighbours", np.log1p(votes)),
             Feature("neighbours", self._shares(votes, 0.5)),
             Feature("two steps", _log(self._shares(both.mean(self.voted))), 0.36, 0.34, 0.35),
@@ -140,9 +151,9 @@ class ClassEvidence(Evidence):
             Feature("poisson", outlook.own(self.leaning), 0.35, 0.4, 0.35),
             Feature("propagation", _log(self._shares(both.mean(self.early))), 0.2, 0.3, 0.35),
             Feature("propagation", _log(self._shares(both.mean(self.late))), 0.48, 0, 0.35),
-            Feature("class map", likelihood, 0, 0.44, 0.35),
+            Feature("class map", likelihood, 0, 0.44, 0.35, rival=0.3),
             Feature("class map", self.fits["class map"](self._surroundings(outlook)) - self.prior),
-            Feature("structure", ((sizes - means / 2) * means / variance).clip(-4, 4), 0.15, 0.1, 0.5),
+            Feature("structure", ((sizes - means / 2) * means / variance).clip(-4, 4), 0.1, 0.1, 0.5, rival=0.7),
         ]
         for name, view in outlook.views.items():
             if view is not both:
@@ -152,17 +163,16 @@ class ClassEvidence(Evidence):
         for name, design in self.designs.by_name.items():
             fitted = self.fits[name](design(outlook))
             linear, logarithmic = _TRUST[name]
-            features.append(Feature(name, fitted - self.prior, linear, linear, 1 + linear / 2))
+            features.append(Feature(name, fitted - self.prior, linear, linear, 1 + linear / 2, rival=1.5))
             features.append(
                 Feature(name, _log(np.maximum(fitted, 0)) - _log(self.prior), logarithmic, logarithmic, 0.35)
             )
         if self.designs.points is not None:
             features = [each if each.smoother in _TRUST else _halved(each) for each in features]
-            similar = self.designs.similar
             features += [
-                Feature("neighbours' covariates", _log(self._shares(both.mean(self.guessed))), 0.4, 0.4, 0.35),
-                Feature("similar vertices", self._shares(outlook.own(similar.mean(self.labels)), 0.1), 0.3, 0.3),
-                Feature("similar vertices", _log(outlook.own(similar.mean(self.guess))), 0.3, 0.3, 0.35),
+                Feature("neighbours' covariates", _log(self._shares(both.mean(self.guessed))), 0.6, 0.6, 0.35),
+                Feature("similar vertices", outlook.own(self.alike[0]), 0.4, 0.4),
+                Feature("similar vertices", _log(outlook.own(self.alike[1])), 0.4, 0.4, 0.35),
             ]
         return Opinions(features, row_sums(votes))
 
@@ -173,7 +183,7 @@ def _halved(feature: Feature) -> Feature:
 
 _TRUST = {
     "structure": (0.2, 0.25),
-    "covariates": (1.0, 0.0),
+    "covariates": (0.3, 0.0),
     "neighbours' covariates": (2.0, 0.0),
     "all covariates": (1.0, 0.0),
 }

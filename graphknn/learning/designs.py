@@ -8,12 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from graphknn.learning.ridge import Linear
 from graphknn.learning.terrain import Outlook, Terrain, View, make_view
+from graphknn.runtime import spans
 from graphknn.smoothing import Attribute, Sources, Targets
 
 Design = Callable[[Outlook], NDArray]
 _NARROW = 48  # up to this many columns are used as they are; more are reduced to principal components
 _NEIGHBOURS = 15
+PIECE = 2**15  # vertices
 
 
 class Curved:
@@ -31,14 +34,11 @@ class Curved:
 
     def _bumps(self, points: NDArray) -> NDArray:
         squares = (points**2).sum(axis=1, keepdims=True) + (self.anchors**2).sum(axis=1) - 2 * points @ self.anchors.T
-        return np.exp(-BEND * squares)
+        return np.exp(-0.7 * squares)
 
     def __call__(self, columns: NDArray) -> NDArray:
         points = self._standard(columns)
         return np.hstack([points, self._bumps(points) @ self.whitening])
-
-
-BEND = 0.7
 
 
 class Designs:
@@ -67,6 +67,10 @@ class Designs:
         if table.shape[1] * self.terrain.size <= 2**25:
             self._kept[name, rows.start] = table
         return table
+
+    def everywhere(self, name: str, fit: Linear) -> NDArray:
+        """Apply a fit to the design of every vertex."""
+        return np.concatenate([fit(self.table(name, rows)) for rows in spans(self.terrain.size, PIECE)])
 
     def structure(self, outlook: Outlook) -> NDArray:
         return self._traits(self.terrain.traits(outlook))
@@ -113,7 +117,7 @@ class Designs:
 
             stack = sparse.hstack if any(map(sparse.issparse, blocks)) else np.hstack
             table = stack([sparse.csr_array(block) if stack is sparse.hstack else block for block in blocks])
-            rank = min(*table.shape, RANK, max(16, 2**25 // self.terrain.size))
+            rank = min(*table.shape, 128 if self.terrain.size < 10_000 else 256, max(16, 2**25 // self.terrain.size))
             table = table.astype(np.float32)
             points = table @ randomized_svd(table, rank, n_iter=2, random_state=0)[2].T
         points = points - points.mean(axis=0)
@@ -148,9 +152,6 @@ class Designs:
             known = self.terrain.both.mean((~gaps).astype(np.float32))
             table = np.where(gaps, self.terrain.both.mean(table) / (known + 0.2), table)
         return table
-
-
-RANK = 256
 
 
 def _as_counts(table: Any) -> sparse.csr_array | None:

@@ -17,6 +17,7 @@ class Feature(NamedTuple):
     """One smoother's opinion, targets × columns, with its default weight and how far the data may move that.
 
     Each feature has two weights: `thin` for a vertex with no observed neighbour, and `rich` for one with many.
+    `rival` is its weight in a second set of defaults, for attributes that neighbours do not share.
     """
 
     smoother: str
@@ -24,6 +25,7 @@ class Feature(NamedTuple):
     thin: float = 0.0
     rich: float = 0.0
     spread: float = 1.0
+    rival: float = 0.0
 
 
 class Opinions(NamedTuple):
@@ -45,7 +47,7 @@ class Evidence:
         self.designs, self.terrain, self.attribute, self.parent = designs, designs.terrain, attribute, parent
         self.known = np.flatnonzero(attribute.observed)
         self.mask = attribute.observed.astype(np.float32)[:, None]
-        self.alpha = float(np.clip(1 - 0.7 * len(self.known) / len(attribute), 0.5, 0.98))
+        self.alpha = float(np.clip(1 - 0.7 * len(self.known) / len(attribute), 0.5, 0.99))
         self.fits: dict[str, Linear] = {}
         if parent is None:
             self.sample = self.terrain.outlook(Targets(self.terrain.graph, spread_sample(self.known, _FITTED)))
@@ -56,14 +58,16 @@ class Evidence:
         self.visible = attribute.observed[self.sample.rows]
         self.fitted = self.sample.rows[self.visible]
 
-    def fit(self, name: str, targets: NDArray, design: NDArray | None = None) -> None:
-        """Fit the observed rows of `targets` to the design of that name, or to one given for the sample."""
-        if design is None:
-            if name not in self.tables:
-                self.tables[name] = self.designs.by_name[name](self.sample)
-            design = self.tables[name]
-        penalty = None if self.parent is None else self.parent.fits[name].penalty
-        self.fits[name] = ridge(design[self.visible], targets[self.fitted], penalty)
+    def design(self, name: str) -> NDArray:
+        """Return the design of that name for the vertices `fitted`."""
+        if name not in self.tables:
+            self.tables[name] = self.designs.by_name[name](self.sample)
+        return self.tables[name][self.visible]
+
+    def fit(self, name: str, design: NDArray, targets: NDArray) -> Linear:
+        """Fit a ridge regression, under the penalty that the parent chose for it."""
+        self.fits[name] = ridge(design, targets, None if self.parent is None else self.parent.fits[name].penalty)
+        return self.fits[name]
 
     def support(self, outlook: Outlook) -> NDArray:
         """The targets' observed neighbours, counted by weight."""

@@ -1,4 +1,10 @@
-"""The blend's weights: a Bayesian fit that starts from the defaults, and leaves them as masked vertices give cause."""
+"""The blend's weights: a Bayesian fit that starts from the defaults, and leaves them as masked vertices give cause.
+
+How far to leave them is not fixed either. The fit is made under several priors, from tight to loose, and the results
+are averaged by how well each prior explains the masked vertices.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,47 +42,82 @@ def defaults(opinions: Opinions) -> NDArray:
     return np.array([[feature.thin, feature.rich] for feature in opinions.features], float).T.ravel()
 
 
-def _precision(opinions: Opinions, freedom: float) -> NDArray:
-    """A feature's two weights tend to move together, and all the defaults to grow or shrink together."""
-    spreads, centre = np.array([feature.spread for feature in opinions.features]) * freedom, defaults(opinions)
-    return np.linalg.inv(np.kron([[1, 0.7], [0.7, 1]], np.diag(spreads**2)) + TAU * np.outer(centre, centre))
+def _priors(opinions: Opinions, freedoms: tuple[float, ...], doubt: float) -> Iterator[tuple[NDArray, NDArray, float]]:
+    """Yield Gaussian priors: each one's centre, precision, and log probability times its normalising constant.
+
+    A feature's two weights tend to move together, and all the defaults to grow or shrink together. The rival
+    defaults start with the odds `doubt`.
+    """
+    spreads = np.array([feature.spread for feature in opinions.features])
+    shape = np.kron([[1, 0.7], [0.7, 1]], np.diag(spreads**2))
+    rival = np.tile([feature.rival for feature in opinions.features], 2)
+    for centre, odds in [(defaults(opinions), 1), (rival, doubt)][: 2 if doubt else 1]:
+        for freedom in freedoms:
+            covariance = freedom**2 * shape + min(freedom, 0.5) ** 2 * np.outer(centre, centre)
+            yield centre, np.linalg.inv(covariance), np.log(odds) - np.linalg.slogdet(covariance)[1] / 2
 
 
-TAU, LOW, HIGH, NLOW, NHIGH = 0.25, 0.6, 2.0, 0.3, 1.5
+def _average(values: list[NDArray], evidence: list[float]) -> NDArray:
+    return np.tensordot(softmax(np.array([evidence]))[0], values, 1)
 
 
 def fit_classes(example: Opinions, table: NDArray, offset: NDArray, truth: NDArray) -> NDArray:
-    """Fit a conditional logit by Newton's method. The classes share the weights, so few labels go a long way."""
-    centre = weights = before = defaults(example)
-    precision = _precision(example, float(np.clip(np.sqrt(len(truth) / 150), LOW, HIGH)))
-    rows, least = np.arange(len(truth)), np.inf
-    table = table - table[rows, truth][:, None]
-    flat = table.reshape(-1, table.shape[2])
+    """Fit a conditional logit. The classes share the weights, so few labels go a long way."""
+    table = table - table[np.arange(len(truth)), truth][:, None]
+    freedoms = (0.25, 0.7) if len(truth) < 150 else (0.4, 1.5) if len(truth) < 600 else (1.5,)
+    priors = _priors(example, freedoms, 0.3 if len(truth) < 600 else 0)
+    fits, evidence = [], []
+    for centre, precision, constant in priors:
+        weights, likelihood = _newton(table, offset, truth, centre, precision, fits[-1] if fits else centre)
+        fits.append(weights)
+        evidence.append(likelihood + constant)
+    return _average(fits, evidence)
+
+
+def _newton(
+    table: NDArray, offset: NDArray, truth: NDArray, centre: NDArray, precision: NDArray, weights: NDArray
+) -> tuple[NDArray, float]:
+    """Return the likeliest weights, and Laplace's approximation of the log evidence."""
+    rows, flat = np.arange(len(truth)), table.reshape(-1, table.shape[2])
+    best, least, curvature = weights, np.inf, precision
     for _ in range(60):
-        chances = softmax((flat @ weights.astype(np.float32)).reshape(len(truth), -1) + offset)
-        pull = precision @ (weights - centre)
-        loss = (weights - centre) @ pull / 2 - np.log(chances[rows, truth].astype(float) + 1e-38).sum()
-        if loss > least + 0.01:
-            weights = (weights + before) / 2
+        scores = (flat @ weights.astype(np.float32)).reshape(len(truth), -1) + offset
+        chances, pull = softmax(scores), precision @ (weights - centre)
+        leaders = scores.argmax(axis=1)  # the true class's chance may underflow, but the leader's cannot
+        surprise = scores[rows, leaders] - scores[rows, truth] - np.log(chances[rows, leaders])
+        loss = (weights - centre) @ pull / 2 + surprise.sum(dtype=float)
+        if loss > least + 0.05:
+            weights = (weights + best) / 2
             continue
-        if loss > least - 0.05:
-            return weights
+        settled, best, least = loss > least - 0.2, weights, loss
+        if settled:
+            break
         means = (chances[:, None] @ table)[:, 0]
-        scaled = flat * np.sqrt(chances.reshape(-1, 1))
-        curvature = (scaled.T @ scaled).astype(float) - means.T @ means
-        curvature += precision + 1e-6 * np.diag(curvature.diagonal().clip(0))
-        least, before = loss, weights
+        scaled = ((table - means[:, None]) * np.sqrt(chances)[:, :, None]).reshape(flat.shape)
+        curvature = scaled.T @ scaled + precision
         weights = weights - np.linalg.solve(curvature, means.sum(axis=0) + pull)
-    return before
+    return best, -least - np.linalg.slogdet(curvature)[1] / 2
 
 
 def fit_numbers(example: Opinions, table: NDArray, truth: NDArray) -> tuple[NDArray, NDArray]:
-    """Fit by penalised least squares. Also return the errors that a fit without each vertex makes on it."""
-    flat, centre = table.reshape(truth.size, -1).astype(float), defaults(example)
-    errors = truth.ravel() - flat @ centre
-    precision = _precision(example, float(np.clip(np.sqrt(len(truth) / 300), NLOW, NHIGH)))
-    gram = flat.T @ flat
-    inverse = np.linalg.inv(gram + precision * (np.mean(errors**2) + 1e-6) * truth.shape[1])
-    change = inverse @ (flat.T @ errors)
-    leverage = np.einsum("ij,ij->i", flat @ inverse, flat)
-    return centre + change, ((errors - flat @ change) / (1 - leverage)).reshape(truth.shape)
+    """Fit by penalised least squares. Also return the errors that a fit without each vertex makes on it.
+
+    The components of a vector are far from independent, so together they count as one example.
+    """
+    (count, width), flat = truth.shape, table.reshape(truth.size, -1).astype(float)
+    gram, fits, inverses, evidence = flat.T @ flat / width, [], [], []
+    for centre, precision, constant in _priors(example, (0.03, 0.1, 0.3, 1.0), 1):
+        errors = truth.ravel() - flat @ centre
+        moment, noise = flat.T @ errors / width, np.mean(errors**2)
+        for _ in range(2):
+            noise = (noise * count + 0.1) / (count + 1)  # a few vertices cannot show that there is none
+            inverse = np.linalg.inv(gram + precision * noise)
+            change = inverse @ moment
+            misfit = max(errors @ errors / width - change @ moment, 0)
+            used, noise = noise, misfit / count
+        fits.append(centre + change)
+        inverses.append(inverse)
+        evidence.append(constant - (count * np.log(used) + misfit / used - np.linalg.slogdet(inverse * used)[1]) / 2)
+    weights = _average(fits, evidence)
+    leverage = np.einsum("ij,ij->i", flat @ _average(inverses, evidence), flat) / width
+    return weights, ((truth.ravel() - flat @ weights) / (1 - leverage)).reshape(truth.shape)

@@ -1,4 +1,4 @@
-"""The blend's smoothers for very many classes. Each vertex keeps only its few likeliest, so memory follows the edges."""
+"""The blend's smoothers for very many classes. Each vertex keeps its few likeliest, so memory follows the edges."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -67,7 +67,8 @@ def like_missing(graph: Graph, attribute: Attribute, rng: np.random.Generator) -
     """Draw ten masks that resemble the real gaps in degree, and in the share of neighbours that are missing too.
 
     A mask takes a tenth of the observed vertices. Seeds are drawn to match the gaps' degrees; the mask then grows
-    along edges for as long as its vertices have fewer missing neighbours than the real gaps have.
+    along edges for as long as its vertices have fewer missing neighbours than the real gaps have, or are less often cut
+    off from every observed neighbour.
     """
     links, observed = _links(graph), attribute.observed
     if observed.all():
@@ -80,15 +81,17 @@ def like_missing(graph: Graph, attribute: Attribute, rng: np.random.Generator) -
     odds = np.where(observed, (need / np.maximum(have, 1))[band], 0)
     size = int(max(1, min(observed.sum() // MASKS, odds.sum() ** 2 / (odds**2).sum() // 2)))
 
-    def exposure(gaps: NDArray, rows: NDArray) -> float:
-        return float(np.mean(links[rows] @ gaps.astype(float) / np.maximum(degrees[rows], 1)))
+    def exposure(gaps: NDArray, rows: NDArray) -> NDArray:
+        """The mean share of neighbours that are missing, and the share of vertices that have lost them all."""
+        shares = links[rows] @ gaps.astype(float) / np.maximum(degrees[rows], 1)
+        return np.array([shares.mean(), (shares == 1).mean()])
 
     goal, masks = exposure(~observed, np.flatnonzero(~observed)), []
     for _ in range(MASKS):
         luck = rng.gumbel(size=len(graph))
         for reach in range(int(np.log2(size)) * 2 + 1):
             mask = _grown(links, odds, luck, size, max(1, int(size / 2 ** (reach / 2))))
-            if exposure(~observed | mask, np.flatnonzero(mask)) >= goal - 0.02:
+            if (exposure(~observed | mask, np.flatnonzero(mask)) >= goal - 0.03).all():
                 break
         masks.append(np.flatnonzero(mask))
     return masks

@@ -167,7 +167,7 @@ def _holds_classes(known: pd.Index, title: str) -> bool:
 
 def _sorted_classes(known: pd.Index, title: str) -> tuple[NDArray, pd.Index]:
     try:
-        codes, _ = pd.factorize(known.array)
+        codes, _ = known.array.factorize()
     except TypeError as error:
         raise ValueError(f"A class in {title} is not hashable ({error}); use text, numbers or tuples.") from None
     firsts = np.empty(codes.max(initial=-1) + 1, np.intp)
