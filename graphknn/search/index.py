@@ -101,7 +101,7 @@ class NeighborIndex:
 
     @property
     def recall(self) -> float | None:
-        """The recall that the latest query showed on a sample; None if it was exact."""
+        """The recall that the latest query showed on a sample: 1.0 if it was exact, None if none was asked for."""
         return self.searcher.measured_recall
 
     def query(self, Q: Any, k: int) -> tuple[NDArray[np.float64], NDArray[np.intp]]:

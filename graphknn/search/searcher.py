@@ -47,11 +47,14 @@ class Searcher:
             raise ValueError(f"recall={recall!r} is not a share; use a number above 0 and up to 1, or None for exact.")
         if points.shape[0] > MOST_ROWS:
             raise ValueError(f"{points.shape[0]:,} rows are more than {MOST_ROWS:,}; use graphknn.distributed.")
+        if recall is not None and not (random_state is None or isinstance(random_state, Integral)):
+            raise ValueError(f"random_state={random_state!r} is not a seed; use a whole number, or None.")
         thread_count(n_jobs)
         fitted = isinstance(metric, Metric)
         self.metric: Metric = metric if fitted else fit_metric(points, categorical, metric, p, metric_params, scale)  # type: ignore[arg-type, assignment]
         self.points = self.metric.reference(points)
         self.recall, self.random_state, self.n_jobs, self.progress = recall, random_state, n_jobs, progress
+        self.measured_recall: float | None = None  # of the latest search, if a recall was asked for
         self._engines: dict[int, Chooser] = {}
 
     def __len__(self) -> int:
@@ -75,12 +78,6 @@ class Searcher:
     @cached_property
     def _crowded(self) -> bool:
         return crowded(self.points)
-
-    @property
-    def measured_recall(self) -> float | None:
-        """The recall that the latest search showed on a sample; None if it was exact."""
-        measured = [engine.measured_recall for engine in self._engines.values() if engine.measured_recall is not None]
-        return min(measured, default=None)
 
     def _engine(self, most: int) -> Chooser:
         """The engine on the first `most` copies of each row; 0 keeps them all."""
@@ -120,6 +117,7 @@ class Searcher:
         engine = self._engine(max(8, 1 << k.bit_length()) if self._crowded else 0)  # later copies are no one's nearest
         with self.job() as job:
             distances, indices = engine.search(queries, k, job)
+        self.measured_recall = self.recall and engine.measured_recall
         if engine.rows is not None:
             indices = engine.rows.astype(np.int32)[indices]
             if queries is None:  # a later copy has the neighbours of the last one kept
@@ -150,6 +148,7 @@ class Searcher:
         pending = np.arange(queries.shape[0])
         with self.job() as job:
             lists = self._with_own(engine, depth, job) if points is None else engine.search(queries, depth, job)
+            self.measured_recall = self.recall and engine.measured_recall
             while True:
                 distances, groups = self.metric.finish(lists[0], queries), lists[1]
                 if engine.rows is None:

@@ -146,10 +146,9 @@ class Columns:
 
     def _sparse_points(self, table: Any) -> sparse.csr_array:
         points = sparse.csr_array(table.astype(np.float64, copy=False))
-        if not points.has_canonical_format or not points.data.all():
+        if not points.has_canonical_format:  # stored zeros stay: in a precomputed matrix they are distances
             points = points.copy()
             points.sum_duplicates()
-            points.eliminate_zeros()
         if not (finite := np.isfinite(points.data)).all():
             at = finite.argmin()
             raise ValueError(
@@ -214,17 +213,6 @@ def as_table(X: Any) -> tuple[Any, pd.Index | None]:
         if X.dtype.kind not in "fiub":
             X = pd.DataFrame(X, dtype=object if X.dtype.kind in "OUST" else None)
     return X, names
-
-
-def fingerprints(points: Points) -> NDArray[np.uint64]:
-    """Hash each row, so that identical rows can be put together in an order that does not depend on their own."""
-    if sparse.issparse(points):
-        cells = pd.util.hash_array(pd.util.hash_array(points.data) + points.indices.astype(np.uint64))
-        return np.diff(np.append(np.uint64(0), np.cumsum(cells))[points.indptr])
-    keys = np.zeros(len(points), dtype=np.uint64)
-    for column in points.T:
-        keys = pd.util.hash_array(keys) + pd.util.hash_array(column + 0.0)
-    return keys
 
 
 def _as_array(X: Any) -> NDArray:

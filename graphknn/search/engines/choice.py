@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from graphknn.runtime import one_blas_thread
+from graphknn.search.engines.blocks import Blocks, is_large_map
 from graphknn.search.engines.codes import WIDEST
 from graphknn.search.engines.direct import Direct, Listed
 from graphknn.search.engines.pilot import Pilot
@@ -34,7 +35,7 @@ class Chooser:
         self.recall, self.seed = recall, seed
         self.asked = 0  # queries so far: enough single ones pay for an index too
         self.engines: dict[str, Any] = {}
-        self.measured_recall: float | None = None
+        self.measured_recall = 1.0
         self._pilot: Pilot | None = None
 
     def search(self, queries: Points | None, k: int, job: Job, name: str | None = None) -> Lists:
@@ -47,10 +48,21 @@ class Chooser:
                 self.engines[name] = self._build(name, queries is None, k, job.part(0.02))
             lists = self.engines[name].search(queries, k, job)
         inner = getattr(self.engines[name], "engine", self.engines[name])
-        self.measured_recall = getattr(inner, "measured_recall", None)
+        self.measured_recall = getattr(inner, "measured_recall", 1.0)
         return lists
 
     def choose(self, queries: Points | None, k: int) -> str:
+        name = self._exact(queries, k)
+        if name in ("tree", "settled") and is_large_map(self.points):
+            return "blocks"
+        if name == "tiles" and self.recall is not None and self.recall < 1:
+            total, width = self.points.shape
+            count = total / 2 if queries is None else len(queries)
+            if count >= 6000 and total >= 20_000 and count * total * min(width, 256) > 5e10:  # pays for the k-means
+                return "cells"
+        return name
+
+    def _exact(self, queries: Points | None, k: int) -> str:
         metric, (total, width) = self.metric, self.points.shape
         if isinstance(metric, Mapped):
             return "settled"
@@ -85,6 +97,8 @@ class Chooser:
             return (Direct if name == "direct" else Listed)(metric, points)
         if name == "settled":
             return Settled(metric, points, lambda *plain: Chooser(*plain, None, self.recall, self.seed), job)
+        if name == "blocks":
+            return Blocks(points, lambda block: Chooser(metric, block, None, None, None))
         if name == "inverted":
             from graphknn.search.engines.inverted import Inverted
 
@@ -93,7 +107,11 @@ class Chooser:
             from graphknn.search.engines.tree import Tree
 
             return Tree(metric, points, job)
+        from graphknn.search.engines.cells import Cells
         from graphknn.search.engines.tiles import Tiles
 
         pairs = len(points) * (len(points) / 2 if own else max(self.asked, 1000))
-        return Tiles(self.pilot(k).coder(pairs), points, job)
+        coder = self.pilot(k).coder(pairs)
+        return (
+            Cells(coder, points, job, self.recall or 1.0, self.seed) if name == "cells" else Tiles(coder, points, job)
+        )

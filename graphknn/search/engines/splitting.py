@@ -24,7 +24,7 @@ class Runs(NamedTuple):
     cuts: NDArray[np.float64]
 
 
-def into_runs(points: NDArray[np.float64], factors: NDArray, caps: NDArray, size: int, threads: int) -> Runs:
+def into_runs(points: NDArray, factors: NDArray, caps: NDArray, size: int, threads: int) -> Runs:
     count = len(points)
     order, points = np.arange(count, dtype=np.int32), frozen(points)
     splits: Any = np.zeros(count + 1, np.int32), np.zeros(count + 1, np.int32), np.zeros(count + 1)

@@ -1,6 +1,8 @@
 """The tile engine, for many dimensions: cheap bounds on nearly all pairs, and distances for very few."""
 
+import copy
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,16 @@ from graphknn.search.engines.codes import Coder, lengths_of
 from graphknn.search.engines.layout import Side, lay_out, leading_columns, own_side, real_positions, side_of
 from graphknn.search.engines.splitting import into_runs
 from graphknn.search.job import Job
-from graphknn.search.kernels.nearest import deliver_all
+from graphknn.search.kernels.nearest import NOBODY, deliver_all
 from graphknn.search.kernels.scan import CLOSED, OPEN, scan
 from graphknn.search.lists import Lists, blank
+from graphknn.space.metric import sample_of
 
 TILE = 512  # the most rows in a tile
 NEAR = 8  # tiles that each tile meets before the rest
 PASSES = 3  # sets of codes to try before measuring whatever the bounds let through
 EFFORT = 2e10  # products of codes in one call of the kernel: a tenth of a second
+Visit = Callable[[Side, NDArray], None]  # takes queries, and their home tiles, to the other tiles
 
 
 class Tiles:
@@ -26,128 +30,173 @@ class Tiles:
         self.coder, self.metric, self.points, self.passes = coder, coder.metric, points, passes
         codes = coder.encode(points, job.part(0.5))
         self.leading = leading_columns(codes)
-        order, bounds, self.centers = self._group(codes, job)
-        self.layout = lay_out(coder, points, codes, self.leading, order, bounds, job.part(0.5))
+        order, bounds, self.centers = self._group(codes, job.part(0))
         self.squares = np.einsum("ij,ij->i", self.centers, self.centers)
+        self.layout = lay_out(coder, points, codes, self.leading, order, bounds, job.part(0.5))
 
     def _group(self, codes: NDArray, job: Job) -> tuple[NDArray, NDArray, NDArray[np.float32]]:
         """Return the rows tile after tile, where each tile starts, and the tiles' centres."""
-        rows = self._located(codes).astype(np.float64)
+        rows = self._located(codes)
         ones = np.ones(rows.shape[1])
         runs = into_runs(rows, ones, ones * np.inf, TILE if len(rows) > 40_000 else TILE // 2, job.threads)
-        sizes = np.diff(runs.starts)
-        some = runs.order[runs.starts[:-1, None] + np.arange(32) * sizes[:, None] // 32]
+        some = runs.order[runs.starts[:-1, None] + np.arange(32) * np.diff(runs.starts)[:, None] // 32]
         return runs.order, runs.starts, rows[some].mean(axis=1, dtype=np.float32)
 
     def _located(self, codes: NDArray) -> NDArray:
         """The codes that place a row among the tiles."""
         return codes.take(self.leading, axis=1)
 
-    def _apart(self, rows: NDArray) -> NDArray[np.float32]:
-        """Squared distances from located rows to the tiles' centres, less the rows' own squares."""
-        products = (rows.astype(np.float32) * np.float32(-2)) @ self.centers.T
+    def _apart(self, codes: NDArray) -> NDArray[np.float32]:
+        """Squared distances from rows to the tiles' centres, less the rows' own squares."""
+        products = np.multiply(self._located(codes), -2, dtype=np.float32) @ self.centers.T
         products += self.squares
         return products
+
+    def _homes(self, codes: NDArray, job: Job) -> NDArray[np.intp]:
+        """The tile with the nearest centre."""
+        parts = spans(len(codes), max(256, 2**18 / len(self.centers)))
+        return np.concatenate(job.run(lambda part: self._apart(codes[part]).argmin(axis=1), parts))
 
     def _between(self, some: Any, others: Any) -> NDArray[np.float32]:
         """Squared distances between the centres of tiles."""
         return self.squares[some, None] + self.squares[others] - 2 * self.centers[some] @ self.centers[others].T
 
-    def _scan(self, side: Side, members: NDArray, jobs: NDArray, k: int, budget: int) -> None:
+    def _scan(self, side: Side, members: NDArray, jobs: NDArray, k: int) -> None:
+        budget = 300 + 10 * k + len(self.points) // 100 if self.passes > 1 else OPEN
         scan(self.metric.ruler, self.layout, side, members, np.ascontiguousarray(jobs, np.int64), k, budget)
-
-    def _budget(self, k: int) -> int:
-        return 300 + 10 * k + len(self.points) // 100 if self.passes > 1 else OPEN
 
     def search(self, queries: NDArray | None, k: int, job: Job) -> Lists:
         if queries is None:
             return self._graph(k, job)
-        queries = queries if queries.dtype == self.points.dtype else queries.astype(np.float64)
-        return self._one_way(queries, np.arange(len(queries)), False, k, self._budget(k), job)
+        queries = self._readable(queries)
+        return self._one_way(queries, None, k, job, self._guess(queries, k, job.part(0)))
+
+    def _readable(self, queries: NDArray) -> NDArray:
+        """Queries as the rows' own type or as float64: each pair of types is compiled anew."""
+        return queries if queries.dtype == self.points.dtype else np.asarray(queries, np.float64)
+
+    def _guess(self, queries: NDArray, k: int, job: Job) -> NDArray | None:
+        """For a large k, distances that nearly always hold k rows, which spare most of the early candidates.
+
+        A sample is expected to hold 12 of a query's k nearest; it holds 24 of them about once in 700 times.
+        """
+        if k < 64 or len(queries) < 1000 or len(self.points) * self.coder.width > 2000 * k * k:
+            return None
+        sample = sample_of(self.points, 12 * len(self.points) // k)
+        return Tiles(self.coder, sample, job).search(queries, 25, job)[0][:, -1] if len(sample) > 50 else None
 
     def _graph(self, k: int, job: Job) -> Lists:
-        layout, budget = self.layout, self._budget(k)
+        layout, guess = self.layout, self._guess(self.points, k, job.part(0))
         side, positions = own_side(self.coder, layout, self.leading, k), np.arange(len(layout.order))
-        tiles = len(layout.starts)
+        if guess is not None:
+            side.best[:, -1] = guess[layout.order]
+        self._meet_all(side, positions, k, job)
+        lists, real = blank(len(self.points), k), np.flatnonzero(real_positions(layout))
+        closed = job.part(0).run(lambda part: _collect(side, real[part], lists), spans(len(real), 2**18 / k))
+        side = None  # type: ignore[assignment]
+        return self._complete(self.points, np.arange(len(self.points)), np.concatenate(closed), lists, job.part(0))
+
+    def _meet_all(self, side: Side, positions: NDArray, k: int, job: Job) -> None:
+        """Let each pair of tiles meet once, the near pairs first, since they tighten the limits.
+
+        Tiles fall into groups. In a round each group meets one other, so threads seldom wait for a group's lock.
+        """
+        starts, stops, tiles = self.layout.starts, self.layout.stops, len(self.layout.starts)
+        most = max(1, (EFFORT / (self.coder.width + 16)) ** 0.5 * tiles / len(positions))
+        count = 1 << int(np.log2(min(tiles, max(4 * job.threads, 2 * tiles / most))))
+        groups, locks = np.array_split(np.arange(tiles), count), [threading.RLock() for _ in range(count)]
+        rank = min(tiles - 1, NEAR + 8 * k * tiles // len(positions))
 
         def meet(first: NDArray, second: NDArray, partner: NDArray) -> None:
-            jobs = np.column_stack([layout.starts[first], layout.stops[first], second, partner])
-            self._scan(side, positions, jobs, k, budget)
+            self._scan(side, positions, np.column_stack([starts[first], stops[first], second, partner]), k)
 
-        # Tiles fall into groups. In a round each group meets one other, so threads seldom wait for a group's lock.
-        most = max(1, (EFFORT / (self.coder.width + 16)) ** 0.5 * tiles / len(positions))
-        count = 1 << int(np.ceil(np.log2(max(min(tiles / 2, 4 * job.threads), tiles / most, 1))))
-        groups, locks = np.array_split(np.arange(tiles), count), [threading.RLock() for _ in range(count)]
-        job.part(0).run(lambda group: meet(group, group, np.full_like(group, -1)), groups)
-        rank = min(tiles - 1, NEAR + 8 * k * tiles // len(positions))
-        near = np.concatenate(
-            [np.partition(self._between(group, slice(None)), rank)[:, rank] for group in groups if len(group)]
-        )
+        def begin(group: NDArray) -> NDArray:
+            meet(group, group, np.full_like(group, -1))
+            return np.partition(self._between(group, slice(None)), rank)[:, rank]
 
-        def pair(turn: tuple[bool, int, int]) -> None:
-            early, a, b = turn
-            apart = self._between(groups[a], groups[b])
-            wanted = (apart <= np.maximum(near[groups[a], None], near[groups[b]])) == early
-            first, second = np.nonzero(wanted & (groups[a][:, None] < groups[b]))
-            if len(first):
-                order = np.argsort(apart[first, second]) if early else slice(None)
-                with locks[a], locks[b]:
-                    meet(groups[a][first[order]], groups[b][second[order]], groups[a][first[order]])
-
+        near = np.concatenate(job.part(0).run(begin, groups))
         rounds = [(a, a ^ turn) for turn in range(count) for a in range(count) if a <= a ^ turn]
-        job.run(pair, [(early, *ends) for early in (True, False) for ends in rounds])  # near tiles tighten the limits
-        lists = blank(len(self.points), k)
-        real = np.flatnonzero(real_positions(layout))
-        closed = job.part(0).run(lambda part: _collect(side, real[part], lists), spans(len(real), 2**16 / k))
-        del side
-        return self._reopen(self.points, np.concatenate(closed), True, lists, job)
+        later: dict[tuple[int, int], NDArray] = {}
 
-    def _one_way(self, queries: NDArray, rows: NDArray, own: bool, k: int, budget: int, job: Job) -> Lists:
-        """Search for queries[rows]. If `own`, they are reference rows and leave themselves out."""
-        lists, layout, quiet = blank(len(rows), k), self.layout, job.part(0)
-        points = queries if len(rows) == len(queries) else queries[rows]
-        codes = self.coder.encode(points, quiet)
-        parts = spans(len(rows), 2**18 / len(self.centers))
-        homes = np.concatenate(quiet.run(lambda part: self._apart(self._located(codes[part])).argmin(axis=1), parts))
-        order = np.argsort(homes, kind="stable")
+        def pair(ends: tuple[int, int]) -> None:
+            one, other = groups[ends[0]], groups[ends[1]]
+            if ends in later:
+                first, second = np.nonzero(later.pop(ends))
+            else:
+                apart, once = self._between(one, other), one[:, None] < other
+                early = apart <= np.maximum(near[one, None], near[other])
+                later[ends] = once & ~early
+                first, second = np.array(np.nonzero(once & early))[:, apart[once & early].argsort()]
+            if len(first):
+                with locks[ends[0]], locks[ends[1]]:
+                    meet(one[first], other[second], one[first])
+
+        early_share = min(1, 2 * rank / tiles)
+        job.part(early_share).run(pair, rounds)
+        job.part(1 - early_share).run(pair, [ends for ends in rounds if later[ends].any()])
+
+    def _visit_all(self, side: Side, homes: NDArray, k: int) -> None:
+        jobs = np.empty((len(self.centers), 4), np.int64)
+        jobs[:] = 0, len(homes), 0, -1
+        jobs[:, 2] = self._between(homes[len(homes) // 2], slice(None)).argsort()
+        members = np.arange(len(homes))
+        for part in spans(len(jobs), EFFORT / (len(homes) * TILE * (self.coder.width + 16))):
+            self._scan(side, members, jobs[part], k)
+
+    def _one_way(
+        self, queries: NDArray, own: NDArray | None, k: int, job: Job, guess: Any = None, visit: Visit | None = None
+    ) -> Lists:
+        """Search for each query, from its home tile outwards. `own` names the row that each leaves out."""
+        lists, count = blank(len(queries), k), len(queries)
+        own = np.full(count, -1, np.int32) if own is None else own
+        codes = self.coder.encode(queries, job.part(0))
+        homes = self._homes(codes, job.part(0))
 
         def work(lines: NDArray) -> NDArray:
-            left_out = rows[lines] if own else np.full(len(lines), -1)
-            side = side_of(self.coder, codes[lines], self.leading, points, lines, left_out, k)
-            members, home = np.arange(len(lines)), homes[lines]
-            self._scan(side, members, visits(home), k, budget)
-            side.visited[:] = home
-            jobs = np.empty((len(layout.starts), 4), np.int64)
-            jobs[:] = 0, len(lines), 0, -1
-            jobs[:, 2] = self._apart(self.centers[home].mean(axis=0, keepdims=True))[0].argsort()
-            for part in spans(len(jobs), EFFORT / (len(lines) * TILE * (self.coder.width + 16))):
-                self._scan(side, members, jobs[part], k, budget)
+            side, home = side_of(self.coder, codes[lines], self.leading, queries, lines, own[lines], k), homes[lines]
+            members = np.arange(len(lines))
+            if guess is not None:
+                side.best[:, -1] = guess[lines]
+            if count > 1 or visit:  # a lone query's visit starts at its home anyway
+                self._scan(side, members, visits(home), k)
+                side.visited[:] = home
+            visit(side, home) if visit else self._visit_all(side, home, k)
             return _collect(side, members, lists)
 
-        size = np.clip(min(len(rows) / (2 * job.threads), 4 * EFFORT / layout.packed.size), 32, 512)
-        closed = job.run(work, [order[part] for part in spans(len(rows), size)])
-        closed = np.concatenate(closed)
-        return self._reopen(queries, rows[closed], own, lists, job, closed)
+        pairs = self.layout.packed.size * 2
+        size = 2048 if visit else max(32, min(max(count / (2 * job.threads), 2e7 / pairs), 8 * EFFORT / pairs, 512))
+        order = homes.argsort(kind="stable")
+        closed = np.concatenate(job.run(work, [order[part] for part in spans(count, size)]))
+        return self._complete(queries, own, closed, lists, job.part(0))
 
-    def _reopen(self, queries: NDArray, rows: NDArray, own: bool, lists: Lists, job: Job, lines: Any = None) -> Lists:
-        """Search again for the queries that these codes did not suit, with codes fitted to them."""
-        if not len(rows):
+    def _complete(self, queries: NDArray, own: NDArray, unfinished: NDArray, lists: Lists, job: Job) -> Lists:
+        """Search again for queries that found too few rows, and with better codes for those that were closed."""
+        if not len(unfinished):
             return lists
-        (distances, indices), lines, job = lists, rows if lines is None else lines, job.part(0)
-        k, engine, ruler = distances.shape[1], self, self.metric.ruler
-        if len(rows) > 32:
-            some = slice(None, None, len(rows) // 256 + 1)
-            radius = float(np.median(distances[lines[some], -1]))
-            with np.errstate(over="ignore", invalid="ignore"):
-                offsets = (self.metric.coordinates(queries[rows[some]]) - self.coder.center) * ruler.factors
-                lengths = np.nan_to_num(lengths_of(ruler.power, offsets), nan=1e300, posinf=1e300)
-            radius = (2 * radius) ** 0.5 if ruler.cosine else min(radius, 1e300)
-            coder = Coder.fit(self.metric, self.coder.center, lengths, radius, None)
-            engine = Tiles(coder, self.points, job, self.passes - 1)
-        budget = OPEN if engine is self else engine._budget(k)
-        order = np.argsort(rows)
-        distances[lines[order]], indices[lines[order]] = engine._one_way(queries, rows[order], own, k, budget, job)
+        (distances, indices), k = lists, lists[0].shape[1]
+        short = indices[unfinished, -1] == NOBODY
+        for lines, closed in ((unfinished[short], False), (unfinished[~short], True)):
+            if len(lines):
+                lines.sort()
+                engine = self._refitted(queries[lines], distances[lines, -1], job) if closed else self
+                distances[lines], indices[lines] = engine._one_way(queries[lines], own[lines], k, job)
         return lists
+
+    def _refitted(self, queries: NDArray, reach: NDArray, job: Job) -> "Tiles":
+        """An engine whose codes suit these queries; for a few of them, this one with no budget."""
+        if len(queries) <= 32:
+            patient = copy.copy(self)
+            patient.passes = 1
+            return patient
+        some, ruler = slice(None, None, len(queries) // 256 + 1), self.metric.ruler
+        with np.errstate(over="ignore", invalid="ignore"):
+            offsets = (self.metric.coordinates(queries[some]) - self.coder.center) * ruler.factors
+            lengths = np.nan_to_num(lengths_of(ruler.power, offsets), nan=1e300, posinf=1e300)
+        radius = float(np.median(reach[some].clip(0, 1e300)))
+        coder = Coder.fit(
+            self.metric, self.coder.center, lengths, (2 * radius) ** 0.5 if ruler.cosine else radius, None
+        )
+        return Tiles(coder, self.points, job, self.passes - 1)
 
 
 def visits(tiles: NDArray) -> NDArray[np.int64]:
@@ -159,7 +208,7 @@ def visits(tiles: NDArray) -> NDArray[np.int64]:
 
 
 def _collect(side: Side, queries: NDArray, lists: Lists) -> NDArray:
-    """Copy the queries' lists to their rows of the result, and return the rows that were closed."""
-    rows = side.rows[queries]
-    deliver_all(side.best, side.who, queries, *lists, rows)
-    return rows[side.limits[queries] == CLOSED]
+    """Copy the queries' lists to their lines of the result, and return the lines that are unfinished."""
+    lines = side.rows[queries]
+    deliver_all(side.best, side.who, queries, *lists, lines)
+    return lines[(side.limits[queries] == CLOSED) | (lists[1][lines, -1] == NOBODY)]

@@ -105,4 +105,4 @@ def radius_of(ruler: Any, limit: Value) -> Value:
     return chord.get() * ruler.stretch + ruler.leeway
 
 
-distance, radius = vector_code(float)(_distance), vector_code(float)(radius_of)
+distance = vector_code(float)(_distance)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphknn.runtime.compiler import kernel
-from graphknn.search.kernels.distance import distance, radius
+from graphknn.search.kernels.distance import distance, radius_of
 from graphknn.search.kernels.lanes import (
     I16,
     I32,
@@ -113,6 +113,15 @@ def _word_within(bounds: Array, r: Value, word: Value, limit: Value) -> Value:
     return (bounds.get(r, word * 64, width=64) <= limit.to(I32)).bits()
 
 
+@vector_code(None)
+def _tighten(ruler: Any, tiles: Any, side: Any, query: Value, worst: Value, budget: Value) -> None:
+    """Set a query's limit from the distance that it has to beat."""
+    steps = radius_of(ruler, worst) / tiles.step + tiles.slack
+    steps = ruler.power.equals(SQUARE).choose(steps * steps * 0.5, steps)
+    limit = (steps < float("inf")).choose(steps.min(OPEN - 1).to(I32), OPEN)
+    side.limits.set(query, to=(side.wasted.get(query) <= budget.to(I32)).choose(limit, CLOSED))
+
+
 @kernel
 def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, budget: int) -> None:
     """Do each job (first, last, tile, partner): queries members[first:last] meet a tile.
@@ -123,7 +132,8 @@ def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, bud
     room = (tiles.widest + 63) // 64 * 64
     bounds, masks = np.empty((ROWS, room), np.int32), np.empty((ROWS, room // 16), np.int16)
     words = masks.view(np.int64)
-    longest, last_slot = room, bound_slot(side.best, k)
+    best, who, wasted, order = side.best, side.who, side.wasted, tiles.order
+    longest, slot = room, bound_slot(best, k)
     for job in range(len(jobs)):
         longest = max(longest, jobs[job, 1] - jobs[job, 0])
     active, counts = np.empty((2, longest + ROWS), np.int64), np.empty(2, np.int64)
@@ -192,20 +202,9 @@ def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, bud
                                     continue
                                 length = distance(ruler, side.points, side.rows[i], tiles.points, tiles.order[j])
                                 for end in range(0 if mine else 1, 2 if theirs else 1):
-                                    one = np.uint64(j if end else i)
-                                    if length > side.best[one, last_slot]:
-                                        side.wasted[one] += 1
-                                        if side.wasted[one] > budget:
-                                            side.limits[one] = CLOSED
-                                        continue
-                                    offer(
-                                        side.best,
-                                        side.who,
-                                        j if end else i,
-                                        k,
-                                        length,
-                                        tiles.order[np.uint64(i if end else j)],
-                                    )
-                                    steps = radius(ruler, side.best[one, last_slot]) / tiles.step + tiles.slack
-                                    steps = 0.5 * steps * steps if ruler.power == SQUARE else steps
-                                    side.limits[one] = int(steps) if steps < OPEN - 1 else OPEN - (steps < np.inf)
+                                    one, other = (j, i) if end else (i, j)
+                                    if length <= best[np.uint64(one), slot]:
+                                        offer(best, who, one, k, length, order[np.uint64(other)])
+                                    else:
+                                        wasted[np.uint64(one)] += 1
+                                    _tighten(ruler, tiles, side, one, best[np.uint64(one), slot], budget)

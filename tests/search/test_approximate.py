@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import graphknn as gk
+from tests.search.oracle import with_engine
+
+
+@pytest.fixture(scope="module")
+def X():
+    rng = np.random.default_rng(0)
+    return np.tanh(rng.normal(size=(30_000, 9)) @ rng.normal(size=(9, 128)) / 3).astype(np.float32)
+
+
+def recall_of(found, exact):
+    return (found[:, :, None] == exact[:, None, :]).any(axis=2).mean()
+
+
+@pytest.mark.parametrize(("metric", "recall"), [("euclidean", 0.9), ("euclidean", 0.99), ("cosine", 0.95)])
+def test_the_recall_holds_and_is_reported(X, metric, recall):
+    graph = gk.knn_graph(X, 10, metric=metric, recall=recall)
+    found, exact = graph.weights.indices.reshape(-1, 10), gk.NeighborIndex(X, metric=metric).query(None, 10)[1]
+    assert recall - 0.005 <= recall_of(found, exact) < 1
+    assert graph.recall == pytest.approx(recall_of(found, exact), abs=0.01)
+    assert (np.diff(found) > 0).all()
+    assert (found != np.arange(len(X))[:, None]).all()
+
+
+def test_distances_are_exact_and_threads_do_not_matter(X):
+    one, other = (gk.knn_graph(X, 5, recall=0.9, random_state=3, n_jobs=n).distances for n in (1, 7))
+    assert_array_equal(one.indices, other.indices)
+    gaps = X[one.indices.reshape(-1, 5)[:999]].astype(float) - X[:999, None]
+    assert_allclose(one.data.reshape(-1, 5)[:999], np.linalg.norm(gaps, axis=2), rtol=1e-14)
+
+
+def test_outside_queries_are_calibrated_on_themselves(X):
+    Q = X[:7000] * 0.6 + np.random.default_rng(1).normal(0, 0.3, (7000, 128)).astype(np.float32)
+    assert recall_of(with_engine("cells", X, Q, 8, recall=0.9)[1], gk.NeighborIndex(X).query(Q, 8)[1]) >= 0.895
+
+
+def test_every_row_is_filled_when_k_exceeds_the_cells(X):
+    indices = np.sort(with_engine("cells", X[:7000], None, 150, recall=0.2)[1])
+    assert (np.diff(indices) > 0).all()
+    assert indices.max() < 7000
+
+
+def test_small_input_stays_exact():
+    assert gk.knn_graph([0, 1, 3, 7], 2, recall=0.5).recall == 1
+    assert gk.knn_graph([0, 1, 3, 7], 2).recall is None
