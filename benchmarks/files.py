@@ -48,16 +48,16 @@ def graph_file(write, load, path, size):
     return lambda: read(path)[0].weights.nnz, "NetworkX", lambda: nx.to_scipy_sparse_array(load(path)).nnz
 
 
-def table(path, size, mixed=False):
+def table(path, size, mixed=False, engine=None):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(size, 10)).round(5)).add_prefix("x")
     if mixed:
         for column in ("x0", "x1", "x2", "x3"):
             frame[column] = rng.choice(["north", "south", "east", "west", "far away"], size)
         frame["x4"] = rng.integers(1000, size=size)
-    write, load = {".csv": (frame.to_csv, pd.read_csv), ".xlsx": (frame.to_excel, pd.read_excel)}[path.suffix]
-    write(path, index=False)
-    return lambda: read_table(path).shape, "pandas", lambda: load(path).shape
+    (frame.to_excel if engine else frame.to_csv)(path, index=False)
+    load = partial(pd.read_excel, engine=engine) if engine else pd.read_csv
+    return lambda: read_table(path).shape, f"pandas with {engine}" if engine else "pandas", lambda: load(path).shape
 
 
 CASES = {
@@ -70,7 +70,8 @@ CASES = {
     "network.net": (partial(graph_file, nx.write_pajek, nx.read_pajek), 100_000),
     "table-numbers.csv": (table, 500_000),
     "table-mixed.csv": (partial(table, mixed=True), 500_000),
-    "table.xlsx": (partial(table, mixed=True), 20_000),
+    "table.xlsx": (partial(table, mixed=True, engine="openpyxl"), 20_000),
+    "table-again.xlsx": (partial(table, mixed=True, engine="calamine"), 20_000),
 }
 
 

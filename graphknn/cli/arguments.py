@@ -95,7 +95,7 @@ def _predict(command: Any) -> None:
     command.add_argument("new", metavar="NEW", help="the rows to predict")
     command.add_argument("--target", required=True, metavar="NAME", help="the column to predict")
     _kind(command)
-    command.add_argument("-k", type=int, help="the number of neighbours (default: chosen on held-out rows)")
+    command.add_argument("-k", type=_count, help="the number of neighbours (default: chosen on held-out rows)")
     _features(command)
     _output(command, _TABLES)
     _reading(command, network=False)
@@ -103,7 +103,7 @@ def _predict(command: Any) -> None:
 
 def _build(command: Any) -> None:
     command.add_argument("table", metavar="TABLE", help="a row for each vertex")
-    command.add_argument("-k", type=int, required=True, help="the number of neighbours")
+    command.add_argument("-k", type=_count, required=True, help="the number of neighbours")
     metrics = "euclidean (default), manhattan, chebyshev, minkowski, cosine, mahalanobis, great_circle, gower, ..."
     command.add_argument("--metric", default="euclidean", metavar="NAME", help=metrics)
     command.add_argument("-p", type=float, default=2, help="the power of the Minkowski metric")
@@ -167,6 +167,12 @@ def _reading(command: Any, network: bool) -> None:
     group.add_argument("--month-first", dest="day_first", action="store_const", const=False, help="it is in January")
     group.add_argument("--na-values", nargs="+", action="extend", metavar="TEXT", help="what stands for a gap")
     _names(group, "--text", "columns to keep as text")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
 
 
 def _scheme(text: str) -> int | float | str:

@@ -15,6 +15,7 @@ _SWITCHES = {
     "header=True": "--header",
     "header=False": "--no-header",
     "fallback=True": "--fallback",
+    "n_neighbors=": "-k ",
     "in na_values": "in --na-values",
 }
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from graphknn.files.edge_lists import read_edge_list
 from graphknn.files.formats import READERS, Network
@@ -14,7 +15,7 @@ from graphknn.files.node_tables import join, read_node_table
 from graphknn.files.storage import FilePath, format_of, naming
 from graphknn.files.tabular.options import Options, as_list
 from graphknn.files.tabular.values import without
-from graphknn.graph import Graph
+from graphknn.graph import Graph, as_graph
 
 
 def read(
@@ -103,16 +104,10 @@ def read(
             listed = read_node_table(nodes, replace(options, header=None), known, id_column, wanted, list(table))
             table, positions = join(table, listed, known)
     table = (table if wanted is None else table[wanted]).rename_axis(None)
+    if positions is not None:
+        network = network._replace(sources=positions[network.sources], targets=positions[network.targets])
     with naming(edges):
-        frame = _edge_frame(network, table.index, positions, weight, distance)
-        graph = Graph.from_edges(
-            frame,
-            weight=weight and "weight",
-            distance=distance and "distance",
-            nodes=table.index,
-            direction=("out" if reader else "both") if direction is None else direction,
-        )
-    return graph, table
+        return _graph(network, table.index, weight, distance, direction or ("out" if reader else "both")), table
 
 
 def _own_attributes(table: pd.DataFrame, wanted: list[str] | None, options: Options, alone: bool) -> pd.DataFrame:
@@ -125,10 +120,9 @@ def _own_attributes(table: pd.DataFrame, wanted: list[str] | None, options: Opti
     return pd.DataFrame(columns, index=table.index, copy=False)
 
 
-def _edge_frame(network: Network, nodes: pd.Index, positions: Any, weight: Any, distance: Any) -> pd.DataFrame:
-    """List the edges by label, undirected ones in both directions."""
-    sources, targets = (end if positions is None else positions[end] for end in (network.sources, network.targets))
-    columns = {"source": sources, "target": targets}
+def _graph(network: Network, nodes: pd.Index, weight: str | None, distance: str | None, direction: str) -> Graph:
+    """Build the graph, with undirected edges in both directions."""
+    columns = {"source": network.sources, "target": network.targets}
     for role, name, absent in [("weight", weight, 1.0), ("distance", distance, np.nan)]:
         if name is not None:
             values: Any = network.measures[name]
@@ -136,8 +130,15 @@ def _edge_frame(network: Network, nodes: pd.Index, positions: Any, weight: Any, 
                 values = np.array([absent if value is None else value for value in values], object)
             columns[role] = values
     if (mirrored := ~network.directed).any():
-        backward = columns | {"source": targets, "target": sources}
+        backward = columns | {"source": network.targets, "target": network.sources}
         columns = {role: np.concatenate([columns[role], backward[role][mirrored]]) for role in columns}
+    if weight is None and distance is None:  # the ends are numbered already, and there is nothing else to check
+        pairs = columns["source"].astype(np.int32), columns["target"].astype(np.int32)
+        links = csr_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(nodes), len(nodes)))
+        if direction == "both":
+            links, direction = links + links.T, "out"
+        return as_graph(Graph.from_scipy(links, nodes=nodes), direction=direction)
     labels = pd.CategoricalDtype(nodes)
     ends = {role: pd.Categorical.from_codes(columns[role], dtype=labels) for role in ("source", "target")}
-    return pd.DataFrame(columns | ends, copy=False)
+    roles: Any = {role: role for role in ("weight", "distance") if role in columns}
+    return Graph.from_edges(pd.DataFrame(columns | ends, copy=False), nodes=nodes, direction=direction, **roles)
