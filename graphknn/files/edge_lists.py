@@ -130,12 +130,9 @@ def _from_dicts(cells: pd.Series, name: str) -> Any:
 
 def _numbered(sources: pd.Series, targets: pd.Series) -> tuple[Any, Any, pd.Index]:
     """Number the vertices in order of first appearance."""
-    labels = None
-    ends = [sources.to_numpy(), targets.to_numpy()] if sources.dtype == targets.dtype == np.int64 else []
-    if not ends:
-        ends, levels = zip(*(end.factorize() for end in (sources, targets)), strict=True)  # type: ignore[assignment]
-        first, second = comparable(*(pd.Index(np.asarray(level)) for level in levels))
-        merged, labels = first.append(second).factorize()
-        ends = [merged[ends[0]], merged[len(first) + ends[1]]]
-    codes, seen = pd.factorize(np.column_stack(ends).ravel())
-    return codes[::2], codes[1::2], pd.Index(seen) if labels is None else plain_integers(labels[seen])
+    if sources.dtype == targets.dtype == np.int64:
+        codes, seen = pd.factorize(np.column_stack([sources, targets]).ravel())
+        return codes[::2], codes[1::2], pd.Index(seen)
+    codes, labels = pd.concat(comparable(sources, targets), ignore_index=True).factorize()
+    codes, seen = pd.factorize(codes.reshape(2, -1).T.ravel())
+    return codes[::2], codes[1::2], plain_integers(pd.Index(np.asarray(labels[seen])))

@@ -101,8 +101,7 @@ class _TextSheet(Sheet):
             if cells.dtype.kind in "if":
                 columns[position] = narrowest(cells if position in ids else without(cells, self.options.na_values))
             elif position in ids:
-                texts = Texts(cells)
-                columns[position] = texts.spread(pd.Categorical.from_codes(np.arange(len(texts.levels)), texts.levels))
+                columns[position] = Texts(cells).words()
             else:
                 columns[position] = interpret(cells, wanted[position], position in as_text, self.options, habits)
         table = pd.DataFrame(columns, index=frame.index, copy=False)
