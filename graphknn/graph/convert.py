@@ -50,19 +50,23 @@ def read_frame(
     for name in [source, target, *(name for name in (weight, distance) if name is not None)]:
         if list(frame.columns).count(name) != 1:
             raise ValueError(f"The edges need one column {name!r}; their columns are {list(frame.columns)}.")
+    nodes = None if nodes is None else label_index(nodes)
     ends = [frame[source], frame[target]]
     if ends[0].dtype != ends[1].dtype:
         ends = [end.astype(object) for end in ends]
-    turns = np.arange(2 * len(frame)).reshape(2, -1).T.ravel()
-    codes, seen = pd.concat(ends, ignore_index=True).array.take(turns).factorize()
+    coded = isinstance(ends[0].dtype, pd.CategoricalDtype) and nodes is not None
+    if coded and all(end.cat.categories.equals(nodes) for end in ends):
+        codes, seen = np.column_stack([end.cat.codes for end in ends]).ravel(), ends[0].cat.categories
+    else:
+        turns = np.arange(2 * len(frame)).reshape(2, -1).T.ravel()
+        codes, seen = pd.concat(ends, ignore_index=True).array.take(turns).factorize()
     if (codes < 0).any():
         row, side = divmod(int(codes.argmin()), 2)
         raise ValueError(f"Edge {label_at(frame.index, row)!r} has no {(source, target)[side]!r}; fill or drop it.")
-    seen = label_index(np.asarray(seen) if seen.dtype.kind in "iufO" else seen)
+    seen = label_index(np.asarray(seen) if seen.dtype.kind in "iufO" and not isinstance(seen, pd.Index) else seen)
     if nodes is None:
         nodes = seen
     else:
-        nodes = label_index(nodes)
         require_unique(nodes, "nodes")
         codes = locate(nodes, seen, "the edges")[codes]
     order = csr_array((np.ones(len(frame), bool), (codes[::2], np.arange(len(frame)))), (len(nodes), len(frame)))

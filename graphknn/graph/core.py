@@ -209,18 +209,24 @@ class Graph:
         """
         if how not in ("union", "mutual"):
             raise ValueError(f"symmetrize({how!r}) is not known; use 'union' or 'mutual'.")
+        if self._edges.distances is None and self._edges.weights.all():  # nothing but weights, and no zero to lose
+            ahead, back = self.weights, self.weights.T.tocsr()
+            both = ahead.maximum(back) if how == "union" else ahead.minimum(back)
+            graph = Graph(self._nodes, Edges(both.indptr, both.indices, both.data), recall=self._recall)
+            graph._symmetric = True
+            return graph
         # Each edge carries its own position and that of its reverse through one sparse sum, so no zero is lost.
         ahead = self._numbered()
         both = ahead + ahead.T.tocsr() * 2**32
         if how == "mutual":
             both.data[(both.data < 2**32) | (both.data % 2**32 == 0)] = 0
             both.eliminate_zeros()
-        back, forth = both.data >> 32, both.data & (2**32 - 1)
-        back, forth = np.where(back, back, forth) - 1, np.where(forth, forth, back) - 1
+        backs, forths = both.data >> 32, both.data & (2**32 - 1)
+        backs, forths = np.where(backs, backs, forths) - 1, np.where(forths, forths, backs) - 1
         heavier, cheaper = (np.maximum, np.minimum) if how == "union" else (np.minimum, np.maximum)
 
         def merge(values: Any, choose: np.ufunc) -> Any:
-            return None if values is None else choose(values[forth], values[back])
+            return None if values is None else choose(values[forths], values[backs])
 
         _, _, weights, distances = self._edges
         edges = Edges(both.indptr, both.indices, merge(weights, heavier), merge(distances, np.minimum))

@@ -120,7 +120,7 @@ class Blend(Smoother):
         opinions = self._opinions(self.evidence, Targets(self.graph, rows))
         chances = softmax(np.sum(stacking.terms(opinions, self.weights), axis=0))
         frequency, doubt = self.inner.mean, self.width + 20
-        return 0.7 * np.log((chances.sum(axis=0) / frequency + doubt) / (len(rows) + doubt))
+        return 0.5 * np.log((chances.sum(axis=0) / frequency + doubt) / (len(rows) + doubt))
 
     def _threads(self) -> int:
         """Folds run side by side on graphs large enough to repay that, and small enough to fit in memory together."""

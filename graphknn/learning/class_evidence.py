@@ -57,31 +57,38 @@ class ClassEvidence(Evidence):
         """Diffuse the labels as sources, as Poisson learning does; then sharpen that, and propagate it."""
         terrain = self.terrain
         root = np.sqrt(terrain.degree[self.known, 0])
+        parts, part = np.unique(terrain.component[self.known], return_inverse=True)
+        cells, size = part * len(self.counts) + self.codes, (len(parts) + 1) * len(self.counts)
+        counts, volumes = np.bincount(cells, minlength=size), np.bincount(cells, root, size)
         sources = np.zeros_like(self.labels)
-        volumes = np.bincount(self.codes, root, len(self.counts))
-        sources[self.known, self.codes] = self.counts[self.codes] / volumes[self.codes] / root
+        sources[self.known, self.codes] = counts[cells] / volumes[cells] / root
+        counts = counts.reshape(len(parts) + 1, -1).astype(np.float32)  # the last row is for unlabelled components
+        lookup = np.full(terrain.component.max() + 1, -1)
+        lookup[parts] = np.arange(len(parts))
+        shares = (counts / np.maximum(row_sums(counts), 1))[lookup[terrain.component]]
         self.diffused = terrain.diffuse(sources, self.alpha)
         mass = row_sums(self.diffused)
-        centred = self.diffused - mass * (self.counts / self.counts.sum())
         deep = self.is_deep(mass[:, 0] > 1e-6 * sources.max())
         if deep:
             centred = np.hstack([block for _, block in Poisson(terrain.plain, self.attribute).potentials()])
-            lacking = np.isinf(centred)
-            centred[lacking] = 0
-            centred = np.where(lacking, -np.abs(centred).max(axis=1, keepdims=True), centred)
+            centred[shares == 0] = 0
             centred = (centred / np.abs(centred).max(initial=1e-300)).astype(np.float32)
+        else:
+            centred = self.diffused - mass * shares
         self.leaning = _standardized(centred)
+        if not counts[:-1].all():  # a class that a component lacks comes last there
+            self.leaning = np.where(shares > 0, self.leaning, -1)
         guess = np.exp(2 * self.leaning)
-        guess *= (row_sums(np.abs(centred)) > 0) / row_sums(guess)
-        self.early = self._clamped(terrain.both.mean(self._clamped(guess)))
-        self.late = self.early
+        guess *= (row_sums(shares) > 0 if deep else mass > 0) / row_sums(guess)
+        self.early = self.relaxed(self._clamped(guess))
+        self.late = self.early.copy()
         if deep:
             harmonic = Harmonic(terrain.plain, self.attribute, 1.0)
             blocks = harmonic.scores(Targets(terrain.plain, np.flatnonzero(~self.attribute.observed)))
             self.late = self.labels.copy()
             self.late[~self.attribute.observed] = np.hstack([block.values for block in blocks])
         for _ in range(0 if deep else 5):
-            self.late = self._clamped(terrain.both.mean(self.late))
+            self.late = self.relaxed(self.late)
 
     def _votes(self, outlook: Outlook) -> NDArray:
         """The observed neighbours by class, discounted as they are not independent."""
@@ -148,7 +155,7 @@ class ClassEvidence(Evidence):
             Feature("two steps", _log(self._shares(both.mean(self.voted))), 0.36, 0.34, 0.35),
             Feature("two steps", _log(self._shares(both.mean(self.twins))), 0, 0.76, 0.35),
             Feature("diffusion", _log(self._shares(both.mean(self.diffused))), spread=0.35),
-            Feature("poisson", outlook.own(self.leaning), 0.35, 0.4, 0.35),
+            Feature("poisson", outlook.own(self.leaning), 0.6, 0.6, 0.35),
             Feature("propagation", _log(self._shares(both.mean(self.early))), 0.2, 0.3, 0.35),
             Feature("propagation", _log(self._shares(both.mean(self.late))), 0.48, 0, 0.35),
             Feature("class map", likelihood, 0, 0.44, 0.35, rival=0.3),

@@ -1,5 +1,6 @@
 """What the blend's smoothers have in common: each offers features of some targets, to be weighed and added up."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ from numpy.typing import NDArray
 
 from graphknn.learning.designs import Designs, spread_sample
 from graphknn.learning.ridge import Linear, ridge
-from graphknn.learning.terrain import Outlook
+from graphknn.learning.terrain import Outlook, View
 from graphknn.smoothing import Attribute, Targets
 
 _FITTED = 12_000  # the most vertices in a linear fit
@@ -47,7 +48,7 @@ class Evidence:
         self.designs, self.terrain, self.attribute, self.parent = designs, designs.terrain, attribute, parent
         self.known = np.flatnonzero(attribute.observed)
         self.mask = attribute.observed.astype(np.float32)[:, None]
-        self.alpha = float(np.clip(1 - 0.7 * len(self.known) / len(attribute), 0.5, 0.99))
+        self.alpha = float(np.clip(1 - 0.8 * len(self.known) / len(attribute), 0.2, 0.99))
         self.fits: dict[str, Linear] = {}
         if parent is None:
             self.sample = self.terrain.outlook(Targets(self.terrain.graph, spread_sample(self.known, _FITTED)))
@@ -72,6 +73,17 @@ class Evidence:
     def support(self, outlook: Outlook) -> NDArray:
         """The targets' observed neighbours, counted by weight."""
         return outlook.both.mean(self.mask) * outlook.both.count
+
+    @cached_property
+    def _gaps(self) -> tuple[NDArray, View]:
+        rows = np.flatnonzero(~self.attribute.observed)
+        return rows, self.terrain.both.take(rows)
+
+    def relaxed(self, values: NDArray) -> NDArray:
+        """Give each missing vertex its neighbours' mean, in place."""
+        rows, view = self._gaps
+        values[rows] = view.mean(values)
+        return values
 
     def is_deep(self, felt: NDArray) -> bool:
         """Tell whether a fixed number of steps leaves too much of the graph unlit, given where it was `felt`."""

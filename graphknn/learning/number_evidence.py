@@ -84,10 +84,9 @@ class NumberEvidence(Evidence):
             plain, unknown = self.terrain.plain, np.flatnonzero(~self.attribute.observed)
             carried = replace(self.attribute, data=np.where(self.mask > 0, self.sources[:, :-1].astype(float), np.nan))
             self.late[unknown] = np.column_stack(Harmonic(plain, carried, 1.0).numbers(Targets(plain, unknown)))
-        for _ in range(8):
-            self.late[self.known] = self.sources[self.known]
-            self.late = self.terrain.both.mean(self.late)
         self.late[self.known] = self.sources[self.known]
+        for _ in range(8):
+            self.relaxed(self.late)
 
     def opinions(self, outlook: Outlook) -> Opinions:
         both, width = outlook.both, self.attribute.width

@@ -65,7 +65,7 @@ def fit_classes(example: Opinions, table: NDArray, offset: NDArray, truth: NDArr
     """Fit a conditional logit. The classes share the weights, so few labels go a long way."""
     table = table - table[np.arange(len(truth)), truth][:, None]
     freedoms = (0.25, 0.7) if len(truth) < 150 else (0.4, 1.5) if len(truth) < 600 else (1.5,)
-    priors = _priors(example, freedoms, 0.3 if len(truth) < 600 else 0)
+    priors = _priors(example, freedoms, 0.1 if len(truth) < 600 else 0)
     fits, evidence = [], []
     for centre, precision, constant in priors:
         weights, likelihood = _newton(table, offset, truth, centre, precision, fits[-1] if fits else centre)

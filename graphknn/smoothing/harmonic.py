@@ -128,7 +128,7 @@ class Harmonic(Smoother):
         walk, leaving = self._walk(edges, self.alpha, balance)
         solve, mass, costs = Solver(walk), np.ones((1, 1)), None
         if self.alpha < 1:
-            solve = Solver(walk, TOLERANCE / 1e3)
+            solve = Solver(walk, TOLERANCE / 1e4)
             mass = solve(leaving @ self.sources.mass[:, None])
             if mass.min(initial=1) > _FAINT:
                 costs = np.where(self.usable, 0.0, np.inf)

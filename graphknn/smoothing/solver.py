@@ -21,10 +21,10 @@ from scipy.sparse import csr_array, eye_array
 from graphknn.graph import per_edge, per_row
 from graphknn.runtime import one_blas_thread, require_memory
 from graphknn.smoothing.elimination import Method, Reduction, solve_exactly
-from graphknn.smoothing.products import multiply
+from graphknn.smoothing.products import multiplier
 
-TOLERANCE = 1e-9
-_DENSE = 160  # vertices
+TOLERANCE = 1e-8
+_DENSE = 250  # vertices
 _PATIENCE = 250  # iterations
 _WIDEST = 12_000  # the bandwidth beyond which LU factors outgrow memory
 
@@ -147,10 +147,10 @@ def _conjugate_gradients(steps: csr_array, residual: NDArray) -> Iterator[tuple[
 
     residual = np.ascontiguousarray(residual)  # daxpy works in place, through flat views
     solution, direction = np.zeros_like(residual), residual.copy()
-    squares = np.vdot(residual, residual)
+    squares, step = np.vdot(residual, residual), multiplier(steps, residual.shape[1])
     while True:
         yield solution, residual, squares
-        image = multiply(steps, direction)
+        image = step(direction)
         image -= direction
         length = -squares / np.vdot(direction, image)
         daxpy(direction.ravel(), solution.ravel(), a=length)
@@ -162,20 +162,23 @@ def _conjugate_gradients(steps: csr_array, residual: NDArray) -> Iterator[tuple[
 
 def _bicgstab(steps: csr_array, rhs: NDArray) -> Iterator[tuple[NDArray, NDArray, float]]:
     solution, residual = np.zeros_like(rhs), rhs.copy()
+    step = multiplier(steps, rhs.shape[1])
     shadow = np.random.default_rng(0).random(rhs.shape)  # the usual choice, the residual, breaks down on few labels
     direction, overlap = residual.copy(), np.vdot(shadow, residual)
     while True:
-        image = direction - multiply(steps, direction)
+        image = direction - step(direction)
         length = overlap / np.vdot(shadow, image)
         solution += length * direction
         residual -= length * image
         yield solution, residual, np.vdot(residual, residual)
-        second = residual - multiply(steps, residual)
+        second = residual - step(residual)
         damping = np.vdot(second, residual) / np.vdot(second, second)
         solution += damping * residual
         residual -= damping * second
-        if (squares := np.vdot(residual, residual)) < 1e-16 * len(rhs):  # the running residual drifts from the true one
-            true = rhs - solution + multiply(steps, solution)
+        if (squares := np.vdot(residual, residual)) < (10 * TOLERANCE) ** 2 * len(
+            rhs
+        ):  # the running residual drifts from the true one
+            true = rhs - solution + step(solution)
             if np.abs(true - residual).max() > TOLERANCE / 10:
                 residual, direction, image, squares = true, 0 * direction, 0 * image, np.vdot(true, true)
         yield solution, residual, squares

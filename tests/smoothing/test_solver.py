@@ -65,6 +65,15 @@ def test_a_solver_that_cannot_converge_raises(monkeypatch):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
+def test_the_compiled_product_equals_scipys(threads, monkeypatch):
+    monkeypatch.setattr(products, "_THREADED", 0)
+    monkeypatch.setattr(products, "_COMPILED", 0)
+    matrix = random_array((70, 90), density=0.03, format="csr", random_state=0)
+    block = np.random.default_rng(0).random((90, 3 + threads))
+    assert_allclose(products.multiply(matrix, block), matrix @ block, rtol=1e-14)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
 def test_threads_change_nothing(threads, monkeypatch):
     G, groups = planted(900)
     values = hide(groups, 0.9)[0]
