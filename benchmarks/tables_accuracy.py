@@ -1,10 +1,11 @@
-"""The self-tuning estimators beside a grid-searched scikit-learn KNN and gradient boosting.
+"""The self-tuning estimators beside a grid-searched scikit-learn KNN, or gradient boosting's errors.
 
-python -m benchmarks.tables_accuracy [CASE ...]
+python -m benchmarks.tables_accuracy [CASE ...] [--boosting]
 
 A quarter of the rows is the test set. Small tables are split several times, and the errors and times averaged.
 """
 
+import sys
 import time
 import warnings
 
@@ -67,12 +68,17 @@ def measure(case, fit):
 
 
 def main():
-    X, y, *_ = next(splits("digits"))
-    ours("digits", X, y), grid_search("digits", X[:100], y[:100])  # load the kernels, start the workers
-    table = Table("table", "graphknn", "grid search", "ratio", "boosting", "graphknn, s", "grid search, s")
+    if "--boosting" in sys.argv:
+        table = Table("table", "gradient boosting")
+        for case in chosen(CASES):
+            table.add(case, f"{measure(case, boosting)[0]:.5g}")
+        return
+    grid_search("wine", *next(splits("wine"))[:2])  # start the workers
+    table = Table("table", "graphknn", "grid search", "ratio", "graphknn, s", "grid search, s")
     for case in chosen(CASES):
+        ours(case, *next(splits(case))[:2])  # compile or load the kernels
         (mine, my_time), (theirs, their_time) = measure(case, ours), measure(case, grid_search)
-        table.add(case, mine, theirs, mine / theirs, measure(case, boosting)[0], my_time, their_time)
+        table.add(case, f"{mine:.5g}", f"{theirs:.5g}", mine / theirs, my_time, their_time)
     ratios = table.column("ratio")
     print(f"\nRatio of errors: geometric mean {geometric_mean(ratios):.3f}, worst {max(ratios):.3f}")
 

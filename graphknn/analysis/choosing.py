@@ -1,7 +1,6 @@
 """The error of K nearest neighbours for every K, from one search."""
 
 from collections.abc import Hashable
-from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -12,7 +11,7 @@ from graphknn.analysis.evaluation import Evaluation
 from graphknn.graph import check_weights
 from graphknn.graph.weights import Weighting
 from graphknn.learning.held_out import DeepSearch, k_values, masked_guesses, outcomes, places
-from graphknn.learning.sweep import Grid, Guesses, sweep
+from graphknn.learning.sweep import Grid, Overall, sweep
 from graphknn.masking import Fold, check_count, generator, make_folds
 from graphknn.runtime import require_memory, thread_count
 from graphknn.search import NeighborIndex
@@ -98,17 +97,18 @@ def choose_k(
     points, rows = index.columns.encode(X), np.flatnonzero(attribute.observed)
     if isinstance(cv, str) and cv == "loo" and len(rows) > 1:
         grid = grid_for(len(rows) - 1, len(rows))
-        (guesses,) = masked_guesses(index.searcher, points, attribute, None, grid, threads=threads)
+        guesses = masked_guesses(index.searcher, points, attribute, None, grid, threads=threads)
         return Evaluation(attribute, nodes, outcomes([Fold(0, rows, rows)], guesses, grid), ["k"])
     rng = generator(random_state)
     schemes = list(dict.fromkeys(cv)) if _are_fractions(cv) else [cv]
     plans = [make_folds(scheme, attribute, repeats=repeats, random_state=rng, nodes=nodes) for scheme in schemes]
     folds = [fold for plan in plans for fold in plan]
     grid = grid_for(len(rows) - max(len(fold.hidden) for fold in folds), sum(len(fold.scored) for fold in folds))
-    stream = masked_guesses(index.searcher, points, attribute, folds, grid, threads=threads)
-    results = [outcomes(plan, Guesses.join(list(islice(stream, len(plan)))), grid) for plan in plans]
-    if len(results) == 1:
-        return Evaluation(attribute, nodes, results[0], ["k"])
+    guesses = masked_guesses(index.searcher, points, attribute, folds, grid, threads=threads)
+    if len(plans) == 1:
+        return Evaluation(attribute, nodes, outcomes(folds, guesses, grid), ["k"])
+    ends = np.cumsum([0, *(sum(len(fold.scored) for fold in plan) for plan in plans)])
+    results = [outcomes(plan, guesses.take(np.arange(*ends[at : at + 2])), grid) for at, plan in enumerate(plans)]
     labelled = {(share, k): each for share, by_k in zip(schemes, results, strict=True) for k, each in by_k.items()}
     return Evaluation(attribute, nodes, labelled, ["fraction", "k"])
 
@@ -117,7 +117,7 @@ def _validate(index: NeighborIndex, y: Any, validation: Any, kind: str, grid_for
     if not (isinstance(validation, tuple | list) and len(validation) == 2):
         raise ValueError(f"validation={validation!r:.60} is not a pair; pass validation=(X, y).")
     queries = index.columns.encode(validation[0])
-    nodes = _row_labels(*validation, queries.shape[0])
+    nodes = _row_labels(validation[0], validation[1], queries.shape[0])
     known, truth = _encode_together(y, validation[1], kind)
     rows = np.flatnonzero(truth.observed)
     if not len(rows):
@@ -125,11 +125,13 @@ def _validate(index: NeighborIndex, y: Any, validation: Any, kind: str, grid_for
     grid, copies = grid_for(int(known.observed.sum()), len(rows)), index.searcher.copies
     search = DeepSearch(index.searcher, queries[rows], grid.ks[-1], [known.observed.mean()])
     lists = search.lists(np.arange(len(rows)), places(copies.group, known.observed, len(copies.first)), grid.ks[-1])
-    guesses = sweep(lists, Sources.of(known, copies.group), truth.take(rows), grid, threads=threads)
+    overall = Overall.of(known, known.observed[None] * 1.0, np.zeros(len(rows), np.intp))
+    guesses = sweep(lists, Sources.of(known, copies.group), truth.take(rows), grid, overall, threads=threads)
     return Evaluation(truth, nodes, outcomes([Fold(0, rows, rows)], guesses, grid), ["k"])
 
 
 def _encode_together(y: Any, other: Any, kind: str) -> tuple[Attribute, Attribute]:
+    both: Any
     if getattr(y, "ndim", 1) == 2:
         both = np.concatenate([np.asarray(y), np.asarray(other)])
     elif hasattr(y, "dtype") and y.dtype == getattr(other, "dtype", None):

@@ -38,13 +38,17 @@ class TableEstimator(BaseEstimator):
 
     def _keep_columns(self, columns: Columns, count: int) -> None:
         self._columns, self.n_features_in_, self.n_samples_fit_ = columns, columns.width, count
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if columns.names is not None and all(isinstance(name, str) for name in columns.names):
             self.feature_names_in_ = columns.names.to_numpy(dtype=object)
 
     def _receive(self, method: Callable[[Any], Any], X: Any) -> Any:
         """Return `method(X)`. Every `predict`, `predict_proba` and `transform` comes through here."""
         self._require_fitted()
+        if hasattr(type(X), "__dask_graph__"):
+            from graphknn.estimators.blockwise import by_block
+
+            return by_block(self, method.__name__, X)
         return method(X)
 
     def _require_fitted(self) -> None:
@@ -76,7 +80,8 @@ class NeighborsEstimator(TableEstimator):
 
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> csr_array:
         """Return `kneighbors` as a sparse array, queries × fitted rows, of ones or (`mode="distance"`) of distances."""
-        return self._as_graph(*self.kneighbors(X, n_neighbors), check_mode(mode))
+        distances, indices = self.kneighbors(X, n_neighbors)
+        return self._as_graph(distances, indices, check_mode(mode))
 
     def _as_graph(self, distances: NDArray, indices: NDArray, mode: str) -> csr_array:
         dtype = np.int32 if max(indices.size, self.n_samples_fit_) < 2**31 else np.int64
@@ -88,7 +93,7 @@ class NeighborsEstimator(TableEstimator):
 def edges_to(lists: Neighbors, k: int, weights: Any, bandwidth: float | None) -> Edges:
     """Weigh each query's k nearest rows. Those tied at the k-th distance share the last places."""
     indptr, groups, distances, counts = lists
-    share = tie_shares(indptr, distances, counts, k)
+    share = None if counts.sum() == k * (len(indptr) - 1) else tie_shares(indptr, distances, counts, k)
     return Edges(indptr, groups, relative_weights(indptr, distances, weights, bandwidth, share), distances)
 
 

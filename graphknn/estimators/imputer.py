@@ -13,12 +13,11 @@ from graphknn.estimators.cells import Cells
 from graphknn.graph import check_weights
 from graphknn.learning.completion import CompletedRows
 from graphknn.learning.held_out import DeepSearch
-from graphknn.runtime import spans
 from graphknn.search.copies import Copies
 from graphknn.smoothing import Sources
 from graphknn.space.columns import as_table
 
-_QUERIES = 200_000  # in one search
+_ENTRIES = 2_000_000  # neighbours in one search
 
 
 class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
@@ -124,20 +123,27 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         rows = np.flatnonzero(gaps.any(axis=1))
         back, _, first = Copies.of(points[rows])
         found = np.zeros((len(first), points.shape[1]))
-        for span in spans(len(first), _QUERIES):
-            queries = points[rows[first[span]]]
-            lacking = np.isnan(queries)
-            wanted = np.flatnonzero(lacking.any(axis=0))
-            donors = [self._sources[at].mass.sum() for at in wanted]
-            shares = np.divide(donors, self.n_samples_fit_)
-            search = DeepSearch(self._rows.searcher, self._rows.as_queries(queries), self.n_neighbors, shares)
-            for at, count in zip(wanted, donors, strict=True):
-                asked, sources, k = np.flatnonzero(lacking[:, at]), self._sources[at], int(min(self.n_neighbors, count))
-                edges = edges_to(search.lists(asked, sources.mass, k), k, self.weights, self.bandwidth)
-                found[span][asked, at] = estimate(edges, sources)[1].ravel()
+        start, size = 0, max(_ENTRIES // self.n_samples_fit_, 64)
+        while start < len(first):  # a row that has only categories can tie with most others, so begin with few
+            entries = self._search(points[rows[first[start : start + size]]], found[start : start + size])
+            start, size = start + size, max(min(16 * size, size * _ENTRIES // entries), 1)
         estimates = np.zeros(points.shape)
         estimates[rows] = found[back]
         return estimates
+
+    def _search(self, queries: NDArray, found: NDArray) -> int:
+        """Write the estimates of the queries' gaps into `found`. Return the number of neighbours that it took."""
+        lacking = np.isnan(queries)
+        wanted = np.flatnonzero(lacking.any(axis=0))
+        donors = [self._sources[at].mass.sum() for at in wanted]
+        shares = np.divide(donors, self.n_samples_fit_)
+        search = DeepSearch(self._rows.searcher, self._rows.as_queries(queries), self.n_neighbors, shares)
+        entries = 0 if search.reach is None else len(search.reach.groups)
+        for at, count in zip(wanted, donors, strict=True):
+            asked, sources, k = np.flatnonzero(lacking[:, at]), self._sources[at], int(min(self.n_neighbors, count))
+            edges = edges_to(search.lists(asked, sources.mass, k), k, self.weights, self.bandwidth)
+            found[asked, at], entries = estimate(edges, sources)[1].ravel(), max(entries, len(edges.indices))
+        return entries
 
 
 def _refuse_sparse(X: Any) -> None:

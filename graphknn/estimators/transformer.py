@@ -74,7 +74,7 @@ class KNNGraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Nei
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """Return the graph of X among itself. Each row comes first in its own list, even among its duplicates."""
         others = self.fit(X)._k() - (self.mode != "distance")
-        distances, indices = np.zeros((self.n_samples_fit_, 1)), np.arange(self.n_samples_fit_)[:, None]
-        if others:
-            distances, indices = map(np.hstack, zip((distances, indices), self.kneighbors(None, others), strict=True))
+        own = np.arange(self.n_samples_fit_)
+        found = self.kneighbors(None, others) if others else np.empty((2, len(own), 0), dtype=np.intp)
+        distances, indices = np.column_stack([np.zeros(len(own)), found[0]]), np.column_stack([own, found[1]])
         return self._as_graph(distances, indices, self.mode)

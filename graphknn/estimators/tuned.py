@@ -140,7 +140,7 @@ class KNNClassifierCV(Classifier, _Tuned):
 
     It tries each scale with each plain metric, then learns a weight for each column, then a full Mahalanobis matrix,
     each by minimising the error of masked rows. Every candidate is scored on rows that it has not learned from.
-    The least sum of error and Brier score wins, and goes on learning from all the rows.
+    The one with the least error, plus a quarter of the Brier score, wins and goes on learning from all the rows.
 
     Parameters
     ----------
@@ -168,7 +168,8 @@ class KNNClassifierCV(Classifier, _Tuned):
     feature_importances_ : ndarray of shape (d,)
         How far each column moves a row under the chosen metric, as shares of 1.
     evaluation_ : Evaluation
-        The held-out scores of each K, under the chosen scale, metric and weights.
+        The held-out scores of each K, under the chosen scale, metric and weights. `n_neighbors_` is the largest K
+        within half a standard error of the least loss, so it may differ from `evaluation_.best`.
     candidates_ : DataFrame
         Every metric that was tried, best first, with its best weights and K and their held-out error.
     classes_, n_features_in_, feature_names_in_, n_samples_fit_

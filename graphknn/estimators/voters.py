@@ -13,7 +13,9 @@ from graphknn.graph import Edges, per_edge, per_row, row_entries, row_numbers
 from graphknn.graph.edges import pointers
 from graphknn.learning.held_out import places
 from graphknn.learning.sweep import Neighbors
+from graphknn.runtime import require_memory
 from graphknn.search import Searcher
+from graphknn.search.copies import Copies, crowded
 from graphknn.smoothing import Attribute, Sources, encode, probabilities
 
 
@@ -40,11 +42,16 @@ class Predictor(MultiOutputMixin, NeighborsEstimator):
     def _smoothed(self) -> list[Attribute]:
         return self._outputs
 
-    def _edges(self, X: Any) -> Edges:
-        k = self._k()
+    def _edges(self, X: Any) -> tuple[Edges, Any]:
+        """Return the edges of the queries, and each row's place among them: many identical rows are one query."""
+        k, points = self._k(), self._points(X)
         require_rows(k, self._room)
-        indptr, groups, distances = self._voters.reach(self._points(X), min(k, len(self._labels)))
-        return edges_to(Neighbors(indptr, groups, distances, self._places[groups]), k, *self._weighting())
+        back: Any = slice(None)
+        if crowded(points):
+            back, _, first = Copies.of(points)
+            points = points[first]
+        indptr, groups, distances = self._voters.reach(points, min(k, len(self._labels)))
+        return edges_to(Neighbors(indptr, groups, distances, self._places[groups]), k, *self._weighting()), back
 
     def predict(self, X: Any) -> Any:
         """Return an array with a prediction for each row of X, and a column for each output if y was a table."""
@@ -63,7 +70,10 @@ class Predictor(MultiOutputMixin, NeighborsEstimator):
             its `weight` (a query's sum to 1) and its `value`, or `value_<name>` for each of several outputs.
         """
         self._require_fitted()
-        edges, copies = self._edges(X), self._voters.copies
+        (edges, back), copies = self._edges(X), self._voters.copies
+        edges = edges.take(np.arange(len(edges.indptr) - 1)[back])
+        size = 100.0 * copies.counts[edges.indices].sum()
+        require_memory(size, "Listing every row that shares in these predictions", "explain fewer at a time")
         indptr, members = row_entries(pointers(copies.counts), edges.indices)
         rows, entries = np.argsort(copies.group, kind="stable")[members], row_numbers(indptr)
         weights = edges.weights[entries] * (1.0 if self._weight is None else self._weight[rows])
@@ -96,9 +106,9 @@ class Classifier(ClassifierMixin, Predictor):
         self.classes_ = self._classes if len(self._classes) > 1 else self._classes[0]
 
     def _predict(self, X: Any) -> NDArray:
-        edges = self._edges(X)
+        edges, back = self._edges(X)
         pairs = zip(self._classes, self._sources, strict=True)
-        columns = [classes[estimate(edges, sources)[1]] for classes, sources in pairs]
+        columns = [classes[estimate(edges, sources)[1][back]] for classes, sources in pairs]
         if len(columns) == 1:
             return columns[0]
         return np.stack(columns, axis=1, dtype=object if len({column.dtype for column in columns}) > 1 else None)
@@ -108,8 +118,8 @@ class Classifier(ClassifierMixin, Predictor):
         return self._receive(self._predict_proba, X)
 
     def _predict_proba(self, X: Any) -> Any:
-        edges = self._edges(X)
-        tables = [probabilities(*estimate(edges, sources)) for sources in self._sources]
+        edges, back = self._edges(X)
+        tables = [probabilities(*(each[back] for each in estimate(edges, sources))) for sources in self._sources]
         return tables if len(tables) > 1 else tables[0]
 
 
@@ -122,7 +132,8 @@ class Regressor(RegressorMixin, Predictor):
         return [side_by_side(self._outputs)]
 
     def _predict(self, X: Any) -> NDArray:
-        means, _ = estimate(self._edges(X), self._sources[0])
+        edges, back = self._edges(X)
+        means = estimate(edges, self._sources[0])[0][back]
         if any(output.dtype.kind in "mM" for output in self._outputs):
             columns = [output.decode(means[:, [at]]) for at, output in enumerate(self._outputs)]
             means = pd.concat(columns, axis=1).to_numpy()

@@ -1,18 +1,20 @@
 """The nearest rows among those not held out, for every fold, from one search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphknn.graph import per_row, row_numbers
-from graphknn.learning.sweep import Grid, Guesses, Neighbors, sweep
+from graphknn.graph import per_edge, per_row
+from graphknn.learning.sweep import Grid, Guesses, Neighbors, Overall, sweep
 from graphknn.masking import Fold, Outcome
+from graphknn.runtime import spans
 from graphknn.search import Searcher, tie_blocks
 from graphknn.smoothing import Attribute, Sources
 from graphknn.space.columns import Points
 
+_TOGETHER = 200_000  # rows times folds that are handled in one go
 _LEAST_SHARE = 0.25  # where fewer rows than this are left, a search of those alone is cheaper
 
 
@@ -34,48 +36,42 @@ class DeepSearch:
         self.depth = min(round(depth), len(searcher.copies.group))
         self.reach = searcher.reach(queries, self.depth) if kept >= _LEAST_SHARE else None
 
-    def lists(self, asked: NDArray, counts: NDArray, k: int, own: NDArray | None = None) -> Neighbors:
+    def lists(
+        self, asked: NDArray, counts: NDArray, k: int, fold: NDArray | None = None, own: NDArray | None = None
+    ) -> Neighbors:
         """List the k nearest rows of the queries `asked`, with ties, where group j counts for `counts[j]` rows.
 
+        With `fold`, which increases, the groups are numbered anew for each fold, and query i meets those of `fold[i]`.
         `own` gives, for each query, a group that counts for one row less.
         """
-        if self.reach is None:
-            found = self._search_the_rest(asked, counts, k + (own is not None))
-        else:
-            found = Neighbors(*self.reach, self.reach.groups).take(asked)
-        lists = _recount(found, counts, own)
-        short = np.flatnonzero(per_row(np.add, lists.counts, lists.indptr) < k)
-        if len(short) and self.reach is not None:
-            again = self._search_the_rest(asked[short], counts, k + (own is not None))
-            lists = _replace(lists, short, _recount(again, counts, None if own is None else own[short]))
+        size = len(self.searcher.copies.first)
+        offsets = np.zeros(len(asked), np.intp) if fold is None else fold * size
+
+        def recount(found: Neighbors, which: Any) -> Neighbors:
+            groups = found.groups + per_edge(offsets[which], found.indptr)
+            left = counts[groups] if own is None else counts[groups] - (groups == per_edge(own[which], found.indptr))
+            return Neighbors(found.indptr, groups, found.distances, left).where(left > 0)
+
+        parts, order, short = [], np.arange(len(asked)), np.arange(len(asked))
+        if self.reach is not None:
+            parts.append(recount(Neighbors(*self.reach, self.reach.groups).take(asked), slice(None)))
+            short = np.flatnonzero(per_row(np.add, parts[0].counts, parts[0].indptr) < k)
+            order[short] = len(asked) + np.arange(len(short))
+        if 0 < len(short) * self.depth < size and self.reach is not None:  # a few unlucky queries: look deeper
+            reach = self.searcher.reach(self._queries(asked[short]), min(3 * self.depth, len(self.searcher)))
+            deeper = recount(Neighbors(*reach, reach.groups), short)
+            if (per_row(np.add, deeper.counts, deeper.indptr) >= k).all():
+                parts, short = [*parts, deeper], short[:0]
+        for which in np.split(short, np.flatnonzero(np.diff(offsets[short])) + 1) if len(short) else []:
+            kept = np.flatnonzero(counts[offsets[which[0]] :][:size])
+            rest = self.searcher.among(self.searcher.copies.first[kept])
+            indptr, groups, distances = rest.reach(self._queries(asked[which]), min(k + (own is not None), len(kept)))
+            parts.append(recount(Neighbors(indptr, kept[rest.copies.first][groups], distances, groups), which))
+        lists = parts[0] if len(parts) == 1 else Neighbors.join(parts).take(order)
         return lists.where(tie_blocks(lists.indptr, lists.distances, lists.counts)[0] < k)
 
-    def _search_the_rest(self, asked: NDArray, counts: NDArray, k: int) -> Neighbors:
-        copies = self.searcher.copies
-        queries = self.points[copies.first[asked]] if self.queries is None else self.queries[asked]
-        if self.reach is not None and len(asked) * self.depth < len(counts):  # a few unlucky queries: look deeper
-            indptr, groups, distances = self.searcher.reach(queries, min(3 * self.depth, len(copies.group)))
-            if (per_row(np.add, counts[groups], indptr) >= k).all():
-                return Neighbors(indptr, groups, distances, groups)
-        kept = np.flatnonzero(counts)
-        rest = self.searcher.among(copies.first[kept])
-        indptr, groups, distances = rest.reach(queries, min(k, len(kept)))
-        return Neighbors(indptr, kept[rest.copies.first][groups], distances, groups)
-
-
-def _recount(lists: Neighbors, counts: NDArray, own: NDArray | None) -> Neighbors:
-    left = counts[lists.groups]
-    if own is not None:
-        left = left - (lists.groups == own[row_numbers(lists.indptr)])
-    return lists._replace(counts=left).where(left > 0)
-
-
-def _replace(lists: Neighbors, queries: NDArray, new: Neighbors) -> Neighbors:
-    fields = (np.concatenate(pair) for pair in zip(lists[1:], new[1:], strict=True))
-    both = Neighbors(np.concatenate([lists.indptr, lists.indptr[-1] + new.indptr[1:]]), *fields)
-    order = np.arange(len(lists.indptr) - 1)
-    order[queries] = len(order) + np.arange(len(queries))
-    return both.take(order)
+    def _queries(self, asked: NDArray) -> Points:
+        return self.points[self.searcher.copies.first[asked]] if self.queries is None else self.queries[asked]
 
 
 def masked_guesses(
@@ -86,8 +82,8 @@ def masked_guesses(
     grid: Grid,
     weight: NDArray | None = None,
     threads: int = 1,
-) -> Iterator[Guesses]:
-    """Predict the scored rows of each fold from the rows that it leaves; with `folds=None`, each from all others."""
+) -> Guesses:
+    """Predict the scored rows of each fold from the rows that it leaves; with `folds=None`, each from the rest."""
     group, first, k = searcher.copies.group, searcher.copies.first, int(grid.ks[-1])
     weight = attribute.observed * (1.0 if weight is None else weight)
     leave_one_out = folds is None
@@ -96,7 +92,7 @@ def masked_guesses(
     needed = np.zeros(len(first), dtype=bool)
     for fold in folds:
         needed[group[fold.scored]] = True
-    kept = [max(np.count_nonzero(weight) - len(fold.hidden), 1) / len(group) for fold in folds]
+    kept = [max(int(np.count_nonzero(weight)) - len(fold.hidden), 1) / len(group) for fold in folds]
     if needed.mean() > 0.6:
         search, place = DeepSearch(searcher, None, k + leave_one_out, kept, points), group
     else:
@@ -104,27 +100,33 @@ def masked_guesses(
             DeepSearch(searcher, points[first[needed]], k + leave_one_out, kept),
             (np.cumsum(needed) - 1)[group],
         )
-    for fold in folds:
-        left = weight.copy()
-        left[fold.hidden] = 0
-        rows, back = fold.scored, None
-        if attribute.kind == "class" and len(first) < len(group):  # identical rows of one class have one answer
-            keys = group[rows].astype(np.int64) * attribute.width + attribute.data[rows]
+    parts = []
+    for some in spans(len(folds), _TOGETHER / len(group)):
+        count, rows = some.stop - some.start, np.concatenate([fold.scored for fold in folds[some]])
+        fold_of = np.repeat(np.arange(count), [len(fold.scored) for fold in folds[some]])
+        left = np.tile(weight, (count, 1))
+        for line, fold in zip(left, folds[some], strict=True):
+            line[fold.hidden] = 0
+        groups, back = group + len(first) * np.arange(count)[:, None], None  # numbered anew for each fold
+        if attribute.kind == "class" and len(first) < 0.8 * len(group):  # identical rows of a class have one answer
+            keys = groups[fold_of, rows] * attribute.width + attribute.data[rows]
             _, distinct, back = np.unique(keys, return_index=True, return_inverse=True)
-            rows = rows[distinct]
+            rows, fold_of = rows[distinct], fold_of[distinct]
         own = group[rows] if leave_one_out else None
-        lists = search.lists(place[rows], places(group, left, len(first)), k, own)
-        guesses = sweep(lists, Sources.of(attribute, group, left), attribute.take(rows), grid, own, threads)
-        yield guesses if back is None else guesses.take(back)
+        lists = search.lists(place[rows], places(groups.ravel(), left.ravel(), count * len(first)), k, fold_of, own)
+        sources = Sources.of(attribute.take(np.tile(np.arange(len(group)), count)), groups.ravel(), left.ravel())
+        guesses = sweep(lists, sources, attribute.take(rows), grid, Overall.of(attribute, left, fold_of), own, threads)
+        parts.append(guesses if back is None else guesses.take(back))
+    return Guesses.join(parts)
 
 
-def outcomes(folds: Sequence[Fold], guesses: Guesses, grid: Grid, weighting: int = 0) -> dict[int, Outcome]:
-    """Return each K's outcome under one of the grid's weightings, given the joined guesses of the folds."""
+def outcomes(folds: Sequence[Fold], guesses: Guesses, grid: Grid) -> dict[int, Outcome]:
+    """Return each K's outcome under the first weighting, given the joined guesses of the folds."""
     repeats = np.concatenate([np.full(len(fold.scored), fold.repeat) for fold in folds])
     rows = np.concatenate([fold.scored for fold in folds])
     by_k = {}
     for at, k in enumerate(grid.ks.tolist()):
-        fields: list[Any] = [None if field is None else field[weighting, at] for field in guesses]
+        fields: list[Any] = [None if field is None else field[0, at] for field in guesses]
         by_k[k] = Outcome(repeats, rows, *fields)
     return by_k
 

@@ -32,6 +32,12 @@ class Neighbors(NamedTuple):
     distances: NDArray
     counts: NDArray
 
+    @classmethod
+    def join(cls, parts: Sequence["Neighbors"]) -> "Neighbors":
+        """Put several queries' lists after one another."""
+        indptrs, *fields = zip(*parts, strict=True)
+        return cls(pointers(np.concatenate([np.diff(each) for each in indptrs])), *map(np.concatenate, fields))
+
     def take(self, queries: NDArray) -> "Neighbors":
         """Return the lists of some queries."""
         indptr, entries = row_entries(self.indptr, queries)
@@ -53,6 +59,8 @@ class Guesses(NamedTuple):
     @classmethod
     def join(cls, parts: Sequence["Guesses"], axis: int = 2) -> "Guesses":
         """Put several side by side."""
+        if len(parts) == 1:
+            return parts[0]
         fields: list[Any] = [
             None if each[0] is None else np.concatenate(each, axis) for each in zip(*parts, strict=True)
         ]
@@ -76,8 +84,30 @@ class Grid(NamedTuple):
         return callable(weights) or (weights in ("gaussian", "exponential") and self.bandwidth is None)
 
 
+class Overall(NamedTuple):
+    """For each fold, the sum and the mass of all the values that it leaves; and each query's fold."""
+
+    sums: NDArray
+    mass: NDArray
+    fold: NDArray
+
+    @classmethod
+    def of(cls, attribute: Attribute, weights: NDArray, fold: NDArray) -> "Overall":
+        """Add up an attribute under each row of `weights`, which are 0 where it is missing."""
+        if attribute.kind == "number":
+            return cls(weights @ np.nan_to_num(attribute.data), weights.sum(axis=1), fold)
+        codes = attribute.data.clip(0)
+        return cls(np.array([np.bincount(codes, line, attribute.width) for line in weights]), weights.sum(axis=1), fold)
+
+
 def sweep(
-    lists: Neighbors, sources: Sources, truth: Attribute, grid: Grid, own: NDArray | None = None, threads: int = 1
+    lists: Neighbors,
+    sources: Sources,
+    truth: Attribute,
+    grid: Grid,
+    overall: Overall,
+    own: NDArray | None = None,
+    threads: int = 1,
 ) -> Guesses:
     """Predict each query under every predictor of the grid.
 
@@ -87,8 +117,10 @@ def sweep(
     count = len(lists.indptr) - 1
 
     def work(span: slice) -> Guesses:
-        queries = np.arange(span.start, span.stop)
-        piece = _Piece(lists.take(queries), sources, truth.take(span), None if own is None else own[span], grid)
+        indptr = lists.indptr[span.start : span.stop + 1]
+        some = Neighbors(indptr - indptr[0], *(field[indptr[0] : indptr[-1]] for field in lists[1:]))
+        rest = overall._replace(fold=overall.fold[span]), None if own is None else own[span]
+        piece = _Piece(some, sources, truth.take(span), grid, *rest)
         return Guesses.join([piece.guess(weights) for weights in grid.weightings], axis=0)
 
     cost = max(len(lists.groups) / count, len(grid.ks)) * (truth.width if truth.kind == "number" else 1)
@@ -98,14 +130,15 @@ def sweep(
 class _Piece:
     """Some queries. A *term* is an entry's part in one *cell*: a class, or a component, of one query's estimate."""
 
-    def __init__(self, lists: Neighbors, sources: Sources, truth: Attribute, own: NDArray | None, grid: Grid) -> None:
+    def __init__(
+        self, lists: Neighbors, sources: Sources, truth: Attribute, grid: Grid, overall: Overall, own: NDArray | None
+    ) -> None:
         self.lists, self.truth, self.grid, self.count = lists, truth, grid, len(truth)
         self.before, self.size = tie_blocks(lists.indptr, lists.distances, lists.counts)
         self.query = row_numbers(lists.indptr)
         is_own = None if own is None else lists.groups == own[self.query]
         self.mass = sources.mass[lists.groups] if is_own is None else sources.mass[lists.groups] - is_own
-        self.mass_left = sources.mass.sum() - (own is not None)
-        self.overall, self.left_out = sources.frequency * sources.mass.sum(), own is not None
+        self.overall, self.left_out = overall, own is not None
         if truth.kind == "number":
             self.values = sources.sums[lists.groups]
             if is_own is not None:
@@ -131,7 +164,7 @@ class _Piece:
         is_true = self.classes == truth[owners]
         self.true_cell = np.full(self.count, -1)
         self.true_cell[owners[is_true]] = np.flatnonzero(is_true)
-        self.frequency = (self.overall[self.classes] - (is_true & self.left_out)) / self.mass_left
+        self.frequency = self.overall.sums[self.overall.fold[owners], self.classes] - (is_true & self.left_out)
 
     def guess(self, weights: Weighting) -> Guesses:
         """Return the guesses under one weighting."""
@@ -151,11 +184,10 @@ class _Piece:
         totals = ramp.sums(self.query, strength * self.mass, self.count).ravel()
         shape, reached = (1, len(ks), self.count), totals > 0
         if self.truth.kind == "number":
-            sums = [ramp.sums(self.query, strength * column, self.count).ravel() for column in self.values.T]
-            means = divide_rows(np.stack(sums, axis=1), totals)
+            columns = [ramp.sums(self.query, strength * column, self.count).ravel() for column in self.values.T]
+            means = divide_rows(np.stack(columns, axis=1), totals)
             if not reached.all():
-                rest = self.overall - self.left_out * self.truth.data[np.flatnonzero(~reached) % self.count]
-                means[~reached] = rest / self.mass_left
+                means[~reached] = self._fallback(reached)
             return Guesses(means.reshape(*shape, -1), reached.reshape(shape), None)
         terms, cells = strength[self.entry] * self.values, len(self.classes)
         sums = ramp.take(self.entry).sums(self.cell, terms, cells)
@@ -165,9 +197,19 @@ class _Piece:
         winners = self.classes[self._vote(scores, terms)].astype(np.int32)
         losses = brier(scores, np.tile(self.true_cell, len(ks)))
         if not reached.all():
-            true, overall = self.truth.data[np.flatnonzero(~reached) % self.count], self.overall
-            winners[~reached], losses[~reached] = _fallback(overall, true, self.left_out)
+            shares = self._fallback(reached)
+            winners[~reached] = vote(shares, _one_each(shares.shape[1]))
+            losses[~reached] = brier(shares, self.truth.data[np.flatnonzero(~reached) % self.count])
         return Guesses(winners.reshape(shape), reached.reshape(shape), losses.reshape(shape))
+
+    def _fallback(self, reached: NDArray) -> NDArray:
+        """Return the overall mean, or the classes' frequencies, for the queries whose weights are all 0."""
+        queries = np.flatnonzero(~reached) % self.count
+        sums, mass = (field[self.overall.fold[queries]] for field in self.overall[:2])
+        if self.left_out:
+            own = self.truth.data[queries]
+            sums, mass = sums - (own if own.ndim == 2 else own[:, None] == np.arange(self.truth.width)), mass - 1
+        return divide_rows(sums, mass)
 
     def _vote(self, scores: csr_array, terms: NDArray) -> NDArray:
         """Let each cell stand as a class of its own, held by one source at the distance of its nearest row."""
@@ -175,7 +217,7 @@ class _Piece:
         nearest = np.full(cells, np.inf)
         np.minimum.at(nearest, self.cell, np.where(terms > 0, self.lists.distances[self.entry], np.inf))
         edges = _ForEveryK(self.cell_pointers, np.arange(cells), np.ones(cells), nearest)
-        return vote(scores, Sources(eye_array(cells, format="csr"), edges.weights), edges, self.frequency)
+        return vote(scores, _one_each(cells), edges, self.frequency)
 
 
 class _ForEveryK(Edges):
@@ -185,14 +227,8 @@ class _ForEveryK(Edges):
         return super().take(rows % (len(self.indptr) - 1))
 
 
-def _fallback(masses: NDArray, true: NDArray, left_out: bool) -> tuple[NDArray, NDArray]:
-    """Return the most frequent class, and the Brier score of the frequencies, for queries of the classes `true`."""
-    classes, back = np.unique(true, return_inverse=True)
-    shares = np.tile(masses, (len(classes), 1))
-    shares[np.arange(len(classes)), classes] -= left_out
-    shares = divide_rows(shares, shares.sum(axis=1))
-    winners = vote(shares, Sources(shares, np.ones(len(classes))), frequency=np.zeros(len(masses)))
-    return winners[back], brier(shares, classes)[back]
+def _one_each(classes: int) -> Sources:
+    return Sources(eye_array(classes, format="csr"), np.ones(classes))
 
 
 class _Ramp(NamedTuple):

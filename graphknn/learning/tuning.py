@@ -1,12 +1,13 @@
 """The choice of scale, metric, weights and K. A learned metric is always scored on rows that it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.util import hash_array
 from scipy import sparse
 
 from graphknn.learning.completion import Completion
@@ -14,11 +15,15 @@ from graphknn.learning.held_out import masked_guesses, outcomes
 from graphknn.learning.metric import Embedding, learn, spreads
 from graphknn.learning.sweep import Grid, Guesses
 from graphknn.masking import Fold, Outcome, make_folds
-from graphknn.runtime import Progress, thread_count
+from graphknn.runtime import Progress, one_blas_thread, run, spans, thread_count
+from graphknn.search.copies import hashes
 from graphknn.smoothing import Attribute
-from graphknn.space.columns import Points, fingerprints
+from graphknn.space.columns import Points
 from graphknn.space.scaling import Scaling, fit_scaling
 
+CAUTION = 0.5  # standard errors
+BRIER_WEIGHT = 0.25
+_ROUNDING = 1e-9
 MOST_MIXED = 256  # columns in a full matrix
 MOST_LEARNED_FROM = 50_000  # distinct rows
 
@@ -28,7 +33,7 @@ class Trial(NamedTuple):
 
     metrics: list[Embedding]
     learned: str
-    weighting: int
+    weights: Any
     k: int
     loss: float
     error: float
@@ -70,40 +75,42 @@ class Tuner:
     options: dict[str, Any]  # for the searches
 
     def __post_init__(self) -> None:
-        keys = fingerprints(self.points) * np.uint64(3) + fingerprints(
-            self.attribute.data.reshape(len(self.weight), -1)
-        )
+        keys, counted = hash_array(hashes(self.points)), np.flatnonzero(self.weight)
+        self.distinct = counted[np.unique(keys[counted], return_index=True)[1]]
+        keys = hash_array(keys + hashes(self.attribute.data.reshape(len(keys), -1)))  # a cell: one row and target
         _, self.first, self.cell = np.unique(keys, return_index=True, return_inverse=True)
-        self.distinct = self.first[np.bincount(self.cell, self.weight) > 0]
         self.scored = np.concatenate([fold.scored for fold in self.folds])
         self.is_sparse = sparse.issparse(self.points)
-        self.rounds, self.steps = (3, 10) if len(self.distinct) < 1000 else (6, 16)
+        self.rounds = int(np.clip(np.sqrt(len(self.distinct)) / 15, 3, 8))  # few rows are soon learned by heart
+        self.steps = 2 * self.rounds + 4
 
     def choose(self, scales: Sequence[Any], names: Sequence[str], learned: bool, progress: bool | str) -> Choice:
         """Try each scale with each plain metric; then learn column weights and, from the best of those, a matrix."""
-        trials: list[Trial] = []
-        with Progress("Choosing a metric", len(scales) * len(names) + 4 * 3 * learned, progress) as bar:
-
-            def add(trial: Trial, effort: int) -> Trial:
-                trials.append(trial)
-                best = _best(trials)
-                trials[:] = [each if each is best else each._replace(guesses=None) for each in trials]  # type: ignore[arg-type]
-                bar.advance(effort)
-                return trial
-
-            for scale in scales:
-                plain = self._plain(scale)
-                scaled = plain.scaled(self.points)
-                for name in names:
-                    add(self._try([replace(plain, name=name)], scaled, "nothing"), 1)
-            learnable = [name for name in ("manhattan", "euclidean") if name in names]
-            if learned and learnable and self.points.shape[1] > 1:
+        learnable = [name for name in ("manhattan", "euclidean") if name in names and learned]
+        total = len(scales) * len(names) + 3 * len(self.folds) * bool(learnable)
+        with Progress("Choosing a metric", total, progress) as self.bar, one_blas_thread():
+            plain = [replace(metric, name=name) for metric in map(self._plain, scales) for name in names]
+            trials = [self._trial([each], "nothing") for each in self._map(self._try_plain, plain)]
+            if learnable and self.points.shape[1] > 1:
                 families = [[each for each in trials if (each.metrics[0].scale == "rank") == rank] for rank in (0, 1)]
                 starts = [replace(_best(family).metrics[0], name=learnable[0]) for family in families if family]
-                weighed = _best([add(self._learn([start] * len(self.folds)), 3) for start in starts])
+                weighed = self._learn([start for start in starts for _ in self.folds])
+                trials += weighed
                 if "euclidean" in names:
-                    add(self._learn([self._with_matrix(metric) for metric in weighed.metrics]), 3)
+                    trials += self._learn([self._with_matrix(metric) for metric in _best(weighed).metrics])
             return self._finish(_best(trials), trials)
+
+    def _map(self, work: Callable[[Any, dict[str, Any]], Any], tasks: Sequence[Any]) -> list[Any]:
+        """Share out the tasks among the threads, unless they are too small to gain, or large enough to use them all."""
+        side_by_side = len(tasks) > 1 and 5_000 < self.points.size < 2_000_000
+        options = self.options | {"n_jobs": 1} if side_by_side else self.options
+
+        def step(task: Any) -> Any:
+            result = work(task, options)
+            self.bar.advance()
+            return result
+
+        return run(step, tasks, thread_count(self.options["n_jobs"]) if side_by_side else 1)
 
     def _plain(self, scale: Any) -> Embedding:
         """Fit a scale, in a unit in which a typical column's typical difference is 1, as between two categories."""
@@ -115,7 +122,8 @@ class Tuner:
         sizes = spreads(metric.scaled(rows), self.categorical, 2)
         varying = sizes[numeric & (sizes > 0)]
         unit = float(np.median(varying)) if len(varying) else 1.0
-        scaling = replace(scaling, factors=np.where(numeric, np.divide(scaling.factors, unit), 1.0))
+        assert scaling.factors is not None
+        scaling = replace(scaling, factors=np.where(numeric, scaling.factors / unit, 1.0))
         useful = np.ones(len(numeric), dtype=bool)
         if not self.is_sparse:
             useful = np.fmax.reduce(rows) > np.fmin.reduce(rows)
@@ -133,67 +141,80 @@ class Tuner:
         mixed = np.sort(mixed[np.argsort(-metric.weights[mixed], kind="stable")[:MOST_MIXED]])
         return replace(metric, mixed=mixed, mixing=np.eye(len(mixed))) if len(mixed) > 1 else metric
 
-    def _improve(self, start: Embedding, scaled: Points, hidden: Any, pace: float = 1.0) -> Embedding:
+    def _improve(self, start: Embedding, scaled: Points, hidden: Any, options: dict[str, Any]) -> Embedding:
         weight = self.weight.copy()
         weight[hidden] = 0
         weight = np.bincount(self.cell, weight)
         cells = np.flatnonzero(weight)[:MOST_LEARNED_FROM]
         rows, rng = self.first[cells], np.random.default_rng(self.seed)
         data = scaled[rows], self.attribute.take(rows), weight[cells] / weight[cells].mean()
-        return learn(start, *data, self.rounds, self.steps, rng, pace=pace, **self.options)
+        return learn(start, *data, self.rounds, self.steps, rng, **options)
 
-    def _learn(self, starts: list[Embedding]) -> Trial:
-        scaled = starts[0].scaled(self.points)
-        metrics = [self._improve(start, scaled, fold.hidden) for start, fold in zip(starts, self.folds, strict=True)]
-        return self._try(metrics, scaled, "weights" if starts[0].mixing is None else "matrix")
+    def _learn(self, starts: list[Embedding]) -> list[Trial]:
+        """Learn in each fold, and score on it. Each candidate has as many starts in a row as there are folds."""
 
-    def _try(self, metrics: list[Embedding], scaled: Points, learned: str) -> Trial:
-        """Score one metric on all folds, or each fold's own. Classes go by the error plus the steadier Brier score."""
-        parts: list[Guesses] = []
-        threads = thread_count(self.options["n_jobs"])
-        for at, metric in enumerate(metrics):
-            embedded, folds = metric.embed(scaled), self.folds if len(metrics) == 1 else self.folds[at : at + 1]
-            searcher = metric.searcher(embedded, **self.options)
-            parts += masked_guesses(searcher, embedded, self.attribute, folds, self.grid, self.weight, threads)
-        guesses, truth = Guesses.join(parts), self.attribute.data[self.scored]
-        shares = self.weight[self.scored] / (self.weight[self.scored].sum() or 1)
+        def work(at: int, options: dict[str, Any]) -> tuple[Embedding, Guesses]:
+            fold, scaled = self.folds[at % len(self.folds)], starts[at].scaled(self.points)
+            metric = self._improve(starts[at], scaled, fold.hidden, options)
+            return metric, self._guess(metric, scaled, [fold], options)
+
+        results, learned = self._map(work, range(len(starts))), "weights" if starts[0].mixing is None else "matrix"
+        return [self._trial(results[span], learned) for span in spans(len(starts), len(self.folds))]
+
+    def _try_plain(self, metric: Embedding, options: dict[str, Any]) -> tuple[Embedding, Guesses]:
+        return metric, self._guess(metric, metric.scaled(self.points), self.folds, options)
+
+    def _guess(self, metric: Embedding, scaled: Points, folds: Sequence[Fold], options: dict[str, Any]) -> Guesses:
+        embedded, threads = metric.embed(scaled), thread_count(options["n_jobs"])
+        searcher = metric.searcher(embedded, **options)
+        return masked_guesses(searcher, embedded, self.attribute, folds, self.grid, self.weight, threads)
+
+    def _trial(self, results: list[tuple[Embedding, Guesses]], learned: str) -> Trial:
+        """Choose the weights and K. The least loss of many is partly luck, and two rules guard against that.
+
+        K is the largest whose loss is within half a standard error of the least; and the metric is judged by the mean
+        loss of its best few predictors.
+        """
+        guesses, truth = Guesses.join([each for _, each in results]), self.attribute.data[self.scored]
+        count = self.weight[self.scored].sum()
+        shares = self.weight[self.scored] / count
         if guesses.brier is None:
             unit = np.abs(truth).max() or 1.0
-            losses = errors = unit * np.sqrt((((guesses.estimates - truth) / unit) ** 2).mean(axis=3) @ shares)
+            errors = by_row = (((guesses.estimates - truth) / unit) ** 2).mean(axis=3)
         else:
-            errors = (guesses.estimates != truth) @ shares
-            losses = errors + guesses.brier @ shares
-        best = np.unravel_index(_first_least(losses.ravel()), losses.shape)
-        return Trial(metrics, learned, int(best[0]), int(self.grid.ks[best[1]]), losses[best], errors[best], guesses)
+            errors = guesses.estimates != truth
+            by_row = errors + BRIER_WEIGHT * guesses.brier  # which tells apart what the count of errors cannot
+        losses = by_row @ shares
+        weighting, least = divmod(_first_least(losses.ravel()), losses.shape[1])
+        excess = by_row[weighting] - by_row[weighting, least]
+        doubt = np.sqrt((excess - (excess @ shares)[:, None]) ** 2 @ shares / max(count, len(shares)))
+        at = np.flatnonzero(excess @ shares <= CAUTION * doubt + _ROUNDING * losses.max())[-1]
+        loss, error = np.sort(losses, axis=None)[: max(losses.size // 5, 1)].mean(), errors[weighting, at] @ shares
+        if guesses.brier is None:
+            loss, error = unit * np.sqrt([loss, error])
+        kept = Guesses(*(field if field is None else field[[weighting]] for field in guesses))  # type: ignore[arg-type]
+        weights, k = self.grid.weightings[weighting], int(self.grid.ks[at])
+        return Trial([metric for metric, _ in results], learned, weights, k, loss, error, kept)
 
     def _finish(self, best: Trial, trials: list[Trial]) -> Choice:
         metric = best.metrics[0]
         scaled = metric.scaled(self.points)
         if best.learned != "nothing":
-            metric = self._improve(metric, scaled, [], pace=0.5)
+            metric = self._improve(metric, scaled, [], self.options | {"pace": 0.5})
         if metric.mixed is not None:
             metric = replace(metric, completion=Completion.fit(scaled[self.distinct][:, metric.mixed]))
         importances = metric.importances(spreads(scaled[self.distinct], self.categorical, metric.p))
-        records = [
-            (
-                each.metrics[0].scale,
-                each.metrics[0].name,
-                each.learned,
-                self.grid.weightings[each.weighting],
-                *each[3:6],
-            )
-            for each in trials
-        ]
+        records = [(each.metrics[0].scale, each.metrics[0].name, *each[1:6]) for each in trials]
         measure = "error" if self.attribute.kind == "class" else "rmse"
         columns = ["scale", "metric", "learned", "weights", "n_neighbors", "loss", measure]
         table = pd.DataFrame(records, columns=columns).sort_values("loss", kind="stable", ignore_index=True)
-        by_k = outcomes(self.folds, best.guesses, self.grid, best.weighting)
-        return Choice(metric, self.grid.weightings[best.weighting], best.k, importances, by_k, table)
+        by_k = outcomes(self.folds, best.guesses, self.grid)
+        return Choice(metric, best.weights, best.k, importances, by_k, table)
 
 
 def _first_least(losses: NDArray) -> int:
     """Of losses that are equal but for rounding, the first wins: it is the simplest predictor."""
-    return int(np.argmax(losses <= losses.min() + 1e-9 * losses.max()))
+    return int(np.argmax(losses <= losses.min() + _ROUNDING * losses.max()))
 
 
 def _best(trials: Sequence[Trial]) -> Trial:

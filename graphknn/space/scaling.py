@@ -73,7 +73,7 @@ def fit_scaling(points: Points, categorical: NDArray[np.bool_] | None, scale: st
     width, is_sparse = points.shape[1], sparse.issparse(points)
     numeric = np.ones(width, dtype=bool) if categorical is None else ~categorical
     factors, center = np.where(numeric, 0.0, 1.0), np.zeros(width)
-    knots = {}
+    knots: dict[int, tuple[NDArray, NDArray]] = {}
     for block in _sorted_blocks(points, np.flatnonzero(numeric)):
         low, high = block.quantile(0), block.quantile(1)
         if scale == "rank":

@@ -172,6 +172,9 @@ def test_memory_follows_the_edges_not_the_classes():
 def test_a_block_of_identical_rows_is_one_source():
     rows = np.zeros((100_000, 2))
     assert_allclose(KNNRegressor().fit(rows, np.arange(100_000)).predict(rows), 49_999.5)
+    rows[-1] = 1
+    labels = KNNClassifier(1).fit(rows, np.arange(100_000)).predict(rows)
+    assert not labels[:-1].any() and labels[-1] == 99_999
 
 
 def test_pipelines_searches_and_pickles():
