@@ -12,6 +12,7 @@ from scipy.sparse import csr_array
 
 from graphknn.search.engines.codes import Coder
 from graphknn.search.engines.layout import Side
+from graphknn.search.engines.pilot import principal_axes
 from graphknn.search.engines.splitting import into_runs
 from graphknn.search.engines.tiles import Tiles, visits
 from graphknn.search.job import Job
@@ -28,7 +29,17 @@ class Cells(Tiles):
         super().__init__(coder, points, job)
 
     def _located(self, codes: NDArray) -> NDArray:
-        return codes
+        return codes if self.axes is None else codes.astype(np.float32) @ self.axes
+
+    @staticmethod
+    def _short_axes(codes: NDArray) -> NDArray[np.float32] | None:
+        """A few axes that hold most of the spread, if there are such: the cells are found sooner on them."""
+        rows = (codes - codes.mean(axis=0)).astype(np.float32) / 2**15
+        count = min(96, rows.shape[1] // 3)
+        if count < 16:
+            return None
+        axes = np.ascontiguousarray(principal_axes(rows, count), np.float32)
+        return axes if np.square(rows @ axes).sum() > 0.85 * np.square(rows).sum() else None
 
     def _place(self, centers: NDArray) -> None:
         self.centers, self.squares = centers, np.einsum("ij,ij->i", centers, centers)
@@ -36,15 +47,16 @@ class Cells(Tiles):
     def _group(self, codes: NDArray, job: Job) -> tuple[NDArray, NDArray, NDArray[np.float32]]:
         count = max(1, min(int(1.5 * len(codes) ** 0.5), len(codes) // 64))
         chosen = np.random.default_rng(self.seed).choice(len(codes), min(len(codes), 48 * count), replace=False)
-        sample = codes[chosen].astype(np.float32)
+        self.axes = self._short_axes(codes[chosen[:1000]])
+        sample = self._located(codes[chosen]).astype(np.float32)
         centers = sample[:count]
         for _ in range(ROUNDS):
             self._place(centers)
-            homes = np.unique(self._homes(sample, job), return_inverse=True)[1]
+            homes = np.unique(self._homes(sample, job, located=True), return_inverse=True)[1]
             shares = (1 / np.bincount(homes))[homes].astype(np.float32)
             centers = csr_array((shares, (homes, np.arange(len(sample))))) @ sample
         spreads = np.bincount(homes, np.square(sample - centers[homes]).sum(axis=1)) / np.bincount(homes)
-        leading = centers[:, self.leading].astype(np.int16)
+        leading = centers[:, np.argsort(-centers.var(axis=0))[:32]].clip(-32000, 32000).astype(np.int16)
         ones = np.ones(leading.shape[1])
         chain = into_runs(leading, ones, ones * np.inf, 1, 1).order  # near cells in a row, so chunks share visits
         self._place(centers[chain])
@@ -55,10 +67,11 @@ class Cells(Tiles):
 
     def _detours(self, codes: NDArray) -> NDArray[np.float32]:
         """How much farther each cell's centre is than the nearest, relative to that distance and its cell's size."""
-        apart = self._apart(codes)
+        rows = self._located(codes)
+        apart = self._apart(rows)
         homes = apart.argmin(axis=1)
         least = apart[np.arange(len(codes)), homes]
-        nearest = np.maximum(least + np.einsum("ij,ij->i", codes, codes, dtype=np.float32), 0)
+        nearest = np.maximum(least + np.einsum("ij,ij->i", rows, rows, dtype=np.float32), 0)
         apart -= least[:, None]
         apart *= (1 / (nearest + self.spreads[homes]))[:, None]
         return apart

@@ -37,22 +37,21 @@ class Chooser:
         self.engines: dict[str, Any] = {}
         self.measured_recall = 1.0
         self._pilot: Pilot | None = None
+        self._favourite: str | None = None  # of the tree and the tiles
+        self._planned = 0  # queries that the tiles' codes were chosen for
 
     def search(self, queries: Points | None, k: int, job: Job, name: str | None = None) -> Lists:
         """Search with the best engine. Tests and benchmarks may name one."""
         count = (self.points if queries is None else queries).shape[0]
         self.asked += count
         with one_blas_thread() if count > 8 or not self.engines else nullcontext():
-            name = name or self.choose(queries, k)
-            if name not in self.engines:
-                self.engines[name] = self._build(name, queries is None, k, job.part(0.02))
-            lists = self.engines[name].search(queries, k, job)
-        inner = getattr(self.engines[name], "engine", self.engines[name])
-        self.measured_recall = getattr(inner, "measured_recall", 1.0)
+            engine = self._engine(name or self._choose(queries, k, job), queries is None, k, job)
+            lists = engine.search(queries, k, job)
+        self.measured_recall = getattr(getattr(engine, "engine", engine), "measured_recall", 1.0)
         return lists
 
-    def choose(self, queries: Points | None, k: int) -> str:
-        name = self._exact(queries, k)
+    def _choose(self, queries: Points | None, k: int, job: Job) -> str:
+        name = self._exact(queries, k, job)
         if name in ("tree", "settled") and is_large_map(self.points):
             return "blocks"
         if name == "tiles" and self.recall is not None and self.recall < 1:
@@ -62,14 +61,14 @@ class Chooser:
                 return "cells"
         return name
 
-    def _exact(self, queries: Points | None, k: int) -> str:
+    def _exact(self, queries: Points | None, k: int, job: Job) -> str:
         metric, (total, width) = self.metric, self.points.shape
         if isinstance(metric, Mapped):
             return "settled"
         if metric.name == "precomputed":
             return "listed" if sparse.issparse(metric.matrix if queries is None else queries) else "direct"
-        if not (hasattr(metric, "ruler") or isinstance(metric, Sparse)) or k * k > max(40 * total, 256**2):
-            return "direct"  # long sorted lists cost more than partitioning all the distances
+        if not (hasattr(metric, "ruler") or isinstance(metric, Sparse)) or k * k > max(400 * total, 512**2):
+            return "direct"  # for such a k, lists cost more than partitioning all the distances
         pairs = self.asked * total
         worth_compiling = pairs >= (FEW_PAIRS if total >= FEW_ROWS else 50 * FEW_PAIRS) and self.asked > 4
         if isinstance(metric, Sparse):
@@ -78,25 +77,46 @@ class Chooser:
             loaded = "graphknn.search.engines.tree" in sys.modules
             return "tree" if loaded and pairs > 10**4 and self.asked > 32 else "direct"
         ruler = metric.ruler_for(queries)
-        if ruler.mode == TABLE or ruler.power == POWER or not 5 < width <= WIDEST or total * width < 20_000:
+        if ruler.mode == TABLE or ruler.power == POWER or not 5 < width <= WIDEST or total * width < 30_000:
             return "tree"
-        return "tree" if self._tree_is_faster(k) else "tiles"
+        if self._favourite is None:
+            self._favourite = "tree" if self._tree_is_faster(queries is None, k, job) else "tiles"
+        return self._favourite
 
-    def pilot(self, k: int) -> Pilot:
+    def _tree_is_faster(self, own: bool, k: int, job: Job) -> bool:
+        """Try the tree on a few rows. The times, in microseconds a query, were fitted to `search --engines`."""
+        total, width = self.points.shape
+        if width > 16 and (width > 64 or self._pilot_for(k).dimension > 5.5):
+            return False
+        if is_large_map(self.points):
+            return self._pilot_for(k).dimension < 0.5 * np.log2(total) - 1
+        lists, count = (k + 8) / 23, total if own else max(self.asked, 1000)
+        tree = 0.25 * lists + 7.5e-4 * self._engine("tree", own, k, job).effort(k) * (width + 4)
+        least = (1.25 + 0.015 * width) * (0.2 + 0.8 * lists)
+        pairs = 1.5e-6 * total * (width + 12) * (1 if own else 2)
+        tiles = least + min(pairs, tree / 2) + (1500 + 0.004 * total * width) / count
+        if tree > tiles:
+            del self.engines["tree"]
+        return tree <= tiles
+
+    def _pilot_for(self, k: int) -> Pilot:
         if self._pilot is None:
             self._pilot = Pilot(self.metric, self.points, k)
         return self._pilot
 
-    def _tree_is_faster(self, k: int) -> bool:
-        total, width = self.points.shape
-        return width <= 24 and self.pilot(k).dimension < 0.5 * np.log2(total) - 1
+    def _engine(self, name: str, own: bool, k: int, job: Job) -> Any:
+        if name == "tiles" and self.asked > 16 * self._planned:  # so many more queries deserve better codes
+            self.engines.pop(name, None)
+        if name not in self.engines:
+            self.engines[name] = self._build(name, own, k, job.part(0.02))
+        return self.engines[name]
 
     def _build(self, name: str, own: bool, k: int, job: Job) -> Any:
         metric, points = self.metric, self.points
         if name in ("direct", "listed"):
             return (Direct if name == "direct" else Listed)(metric, points)
         if name == "settled":
-            return Settled(metric, points, lambda *plain: Chooser(*plain, None, self.recall, self.seed), job)
+            return Settled(metric, points, lambda plain, rows: Chooser(plain, rows, None, self.recall, self.seed), job)
         if name == "blocks":
             return Blocks(points, lambda block: Chooser(metric, block, None, None, None))
         if name == "inverted":
@@ -110,8 +130,8 @@ class Chooser:
         from graphknn.search.engines.cells import Cells
         from graphknn.search.engines.tiles import Tiles
 
-        pairs = len(points) * (len(points) / 2 if own else max(self.asked, 1000))
-        coder = self.pilot(k).coder(pairs)
-        return (
-            Cells(coder, points, job, self.recall or 1.0, self.seed) if name == "cells" else Tiles(coder, points, job)
-        )
+        self._planned = max(self.asked, 1000)
+        pilot = self._pilot_for(k)
+        if name == "cells":
+            return Cells(pilot.coder(len(points) * self._planned, 0.05), points, job, self.recall or 1.0, self.seed)
+        return Tiles(pilot.coder(len(points) * (len(points) / 2 if own else self._planned)), points, job)

@@ -17,7 +17,7 @@ WIDEST = 30000  # columns; beyond, the sums could overflow
 
 def slack_of(power: int, width: int) -> float:
     """How many steps rounding can add to the distance of two codes: half a step in each coordinate of each."""
-    return 1 + (width**0.5 if power == SQUARE else width if power == ABSOLUTE else 1)
+    return 1.0 + (width**0.5 if power == SQUARE else width if power == ABSOLUTE else 1)
 
 
 def lengths_of(power: int, rows: NDArray) -> NDArray[np.float64]:

@@ -109,7 +109,7 @@ def lay_out(
     slack, starts = slack_of(coder.metric.ruler.power, codes.shape[1]), edges[:-1]
     widest = int(np.diff(edges).max())
     return Layout(
-        frozen(points), order, starts, starts + sizes, packed, norms, lows, highs, widest, coder.step, slack, 1
+        frozen(points), order, starts, starts + sizes, packed, norms, lows, highs, widest, float(coder.step), slack, 1
     )
 
 

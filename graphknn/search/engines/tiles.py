@@ -46,16 +46,17 @@ class Tiles:
         """The codes that place a row among the tiles."""
         return codes.take(self.leading, axis=1)
 
-    def _apart(self, codes: NDArray) -> NDArray[np.float32]:
-        """Squared distances from rows to the tiles' centres, less the rows' own squares."""
-        products = np.multiply(self._located(codes), -2, dtype=np.float32) @ self.centers.T
+    def _apart(self, rows: NDArray) -> NDArray[np.float32]:
+        """Squared distances from located rows to the tiles' centres, less the rows' own squares."""
+        products = np.multiply(rows, -2, dtype=np.float32) @ self.centers.T
         products += self.squares
         return products
 
-    def _homes(self, codes: NDArray, job: Job) -> NDArray[np.intp]:
+    def _homes(self, codes: NDArray, job: Job, located: bool = False) -> NDArray[np.intp]:
         """The tile with the nearest centre."""
         parts = spans(len(codes), max(256, 2**18 / len(self.centers)))
-        return np.concatenate(job.run(lambda part: self._apart(codes[part]).argmin(axis=1), parts))
+        locate = np.asarray if located else self._located
+        return np.concatenate(job.run(lambda part: self._apart(locate(codes[part])).argmin(axis=1), parts))
 
     def _between(self, some: Any, others: Any) -> NDArray[np.float32]:
         """Squared distances between the centres of tiles."""

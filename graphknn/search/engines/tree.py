@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from graphknn.graph import row_entries
 from graphknn.runtime import spans
 from graphknn.search.engines.splitting import frozen, into_runs
 from graphknn.search.job import Job
@@ -62,7 +63,7 @@ class Tree:
             nodes.points[rows] = points.take(runs.order[rows], axis=0)
             fill_leaves(metric.coordinates(nodes.points[rows]), nodes, part.start, part.stop)
 
-        job.run(fill, spans(leaves, 2**12 / width))
+        job.run(fill, spans(leaves, 2**13 / width))
         self.root, self.height = link(nodes, runs.depths), int(runs.depths.max())
 
     def _homes(self, coordinates: NDArray, least: int) -> NDArray[np.int64]:
@@ -70,33 +71,43 @@ class Tree:
         descend(self.nodes, self.root, frozen(coordinates), least, homes)
         return homes
 
+    def _walk(self, ruler: Any, points: NDArray, own: NDArray, rows: NDArray, groups: NDArray, lists: Lists) -> int:
+        coordinates, k = self.metric.coordinates(points), lists[0].shape[1]
+        if own[0] < 0:
+            homes = self._homes(coordinates, k)
+        else:  # a leaf's rows share their home
+            homes = self._homes(coordinates[groups[:-1]], k + 1).repeat(groups[1:] - groups[:-1])
+        costs = self.metric.costs(points) if ruler.mode == TABLE else points
+        batch = Batch(points, coordinates, costs, homes, own, rows, groups)
+        return walk(self.nodes, self.root, self.height, ruler, batch, *lists)
+
+    def effort(self, k: int) -> float:
+        """How many times a typical row has 32 lanes compared, judged by a few leaves."""
+        starts = self.nodes.starts
+        leaves = np.unique(np.arange(1, 32, 2) * (len(starts) - 1) // 32)
+        groups, own = row_entries(starts, leaves)
+        lists, lines = blank(len(own), min(k, starts[-1] - 1)), np.arange(len(own), dtype=np.int32)
+        return self._walk(self.metric.ruler, self.nodes.points[own], own, lines, groups, lists) / len(own)
+
     def search(self, queries: NDArray | None, k: int, job: Job) -> Lists:
         metric, nodes, ruler = self.metric, self.nodes, self.metric.ruler_for(queries)
         total, width = nodes.points.shape
         count = total if queries is None else len(queries)
-        distances, indices = blank(count, k)
+        lists = blank(count, k)
         # Queries in a chunk: a fraction of a second's work if the boxes prune nothing, and enough chunks to share.
         visited = min(total, 50 * (k + 8) * 2.0 ** min(width, 30)) * (width + 4) * (8 if ruler.power == POWER else 1)
-        size = max(LEAF, min(4e9 / visited, 8192, max(count / (4 * job.threads), 2e6 / visited)))
-
-        def search(rows: NDArray, points: NDArray, own: NDArray, groups: NDArray) -> None:
-            coordinates = metric.coordinates(points)
-            if queries is None:  # a leaf's rows share their home
-                homes = self._homes(coordinates[groups[:-1]], k + 1).repeat(np.diff(groups))
-            else:
-                homes = self._homes(coordinates, k)
-            costs = metric.costs(points) if ruler.mode == TABLE else points
-            batch = Batch(points, coordinates, costs, homes, own, rows, groups)
-            walk(nodes, self.root, self.height, ruler, batch, distances, indices)
+        size = max(LEAF, min(4e9 / visited, 8192, max(count / (4 * job.threads), 4e6 / visited, 128)))
 
         def own_leaves(part: slice) -> None:
             starts = nodes.starts[part.start : part.stop + 1]
             rows = slice(starts[0], starts[-1])
-            search(nodes.order[rows], nodes.points[rows], np.arange(rows.start, rows.stop), starts - starts[0])
+            own = np.arange(rows.start, rows.stop)
+            self._walk(ruler, nodes.points[rows], own, nodes.order[rows], starts - starts[0], lists)
 
         def outside(rows: NDArray) -> None:
             points = np.asarray(queries.take(rows, axis=0), np.float64)  # type: ignore[union-attr]
-            search(rows, points, np.full(len(rows), -1), np.minimum(np.arange(0, len(rows) + LEAF, LEAF), len(rows)))
+            groups = np.minimum(np.arange(0, len(rows) + LEAF, LEAF), len(rows))
+            self._walk(ruler, points, np.full(len(rows), -1), rows, groups, lists)
 
         if queries is None:
             job.run(own_leaves, spans(len(nodes.starts) - 1, size / LEAF))
@@ -107,4 +118,4 @@ class Tree:
             leaves = job.part(0).run(lambda part: self._homes(metric.coordinates(queries[part]), 1), parts)
             order = np.argsort(np.concatenate(leaves)).astype(np.int32)
             job.run(outside, [order[part] for part in spans(count, size // LEAF * LEAF)])
-        return distances, indices
+        return lists

@@ -44,6 +44,7 @@ def _bound_tile(
     side: Any,
     rows: Array,
     at: Value,
+    count: Value,
     tiles: Any,
     start: Value,
     stop: Value,
@@ -51,10 +52,11 @@ def _bound_tile(
     out: Array,
     masks: Array,
 ) -> None:
-    """Bound ROWS queries against positions start to stop; mark the pairs within the limit of either end."""
-    members = [rows.get(at + r) for r in range(ROWS)]
+    """Bound queries rows[at : at + ROWS] against positions start to stop; mark the pairs within the limit of either end."""
     zero = at.constant(0, I32).spread(HALF)
-    for kind in cases(power, KINDS):
+    for variant in cases(power * 2 + (count - at).equals(1).to(at.kind), range(2 * len(KINDS))):
+        kind, alone = divmod(variant, 2)
+        members = [rows.get(at + r) for r in range(1 if alone else ROWS)]
         for block in loop(start >> 5, stop >> 5):
             first = zero.read_as(I16, COLS) if kind == LARGEST else zero
             totals = [[Variable(first) for _ in range(2)] for _ in members]
@@ -166,7 +168,7 @@ def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, bud
             for r in range(ROWS):
                 rows[count + r] = rows[0]
             for at in range(0, count, ROWS):
-                _bound_tile(ruler.power, side, rows, at, tiles, start, start + padded, both, bounds, masks)
+                _bound_tile(ruler.power, side, rows, at, count, tiles, start, start + padded, both, bounds, masks)
                 for r in range(min(ROWS, count - at)):
                     i = rows[at + r]
                     likely = CLOSED  # a query with no limit yet takes its likeliest k first

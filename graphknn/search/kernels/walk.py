@@ -124,8 +124,11 @@ def _limit(ruler: Any, worst: Value) -> Value:
 
 
 @kernel
-def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: Any, indices: Any) -> None:
-    """Search for each group of a batch of queries: first each query's home node, then the rest of the tree."""
+def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: Any, indices: Any) -> int:
+    """Search for each group of a batch of queries: first each query's home node, then the rest of the tree.
+
+    Return the effort: how many times 32 lanes were compared.
+    """
     columns, k = tree.lows.shape[1], distances.shape[1]
     best, who = empty_lists(min(LEAF, len(batch.rows)), k)
     lanes, costs = np.empty((columns, LEAF)), np.empty((columns, LEAF))
@@ -135,6 +138,7 @@ def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: A
     summed = columns < 8 and ruler.power != POWER and not ruler.cosine  # a lane adds as `distance` would
     eager = k < 6 and ruler.power != POWER  # most of a leaf's candidates fall away as the limit drops
     squared, last, touched = ruler.power == SQUARE, bound_slot(best, k), 0
+    effort = 0
     for group in range(len(batch.groups) - 1):
         first, count = batch.groups[group], batch.groups[group + 1] - batch.groups[group]
         stack[0, 0], stack[0, 1] = root, (1 << count) - 1
@@ -159,6 +163,7 @@ def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: A
             if away:
                 wanted &= ~_equal(homes, node)
             if wanted:
+                effort += 2
                 wanted &= _near_box(ruler, tree, node, lanes, costs, limits)
             if wanted == 0:
                 continue
@@ -171,6 +176,7 @@ def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: A
                 continue
             start, size = tree.starts[node >> 1], tree.sizes[node]
             head = tail = 0
+            effort += bit_count(wanted)
             while wanted:
                 q = lowest_bit(wanted)
                 wanted &= wanted - 1
@@ -202,3 +208,4 @@ def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: A
                 limits[np.uint64(q)] = _limit(ruler, best[np.uint64(q), last])
         for q in range(count):
             deliver(best, who, q, spare, distances, indices, batch.rows[first + q])
+    return effort
