@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from graphknn import distributed as distributed
     from graphknn.analysis import Estimate, Evaluation, choose_k, cross_validate, impute, missing_curve, smooth
+    from graphknn.distributed import knn_graph
     from graphknn.estimators import (
         KNNClassifier,
         KNNClassifierCV,
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     )
     from graphknn.files import read, read_table
     from graphknn.graph import Graph
-    from graphknn.search import NeighborIndex, knn_graph
+    from graphknn.search import NeighborIndex
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,7 +46,7 @@ __all__ = [
     "read_table",
     "smooth",
 ]
-_PARTS = {"Graph": "graph", "NeighborIndex": "search", "knn_graph": "search", "plot_boundaries": "estimators"}
+_PARTS = {"Graph": "graph", "NeighborIndex": "search", "knn_graph": "distributed", "plot_boundaries": "estimators"}
 _PARTS |= {"read": "files", "read_table": "files"}
 
 

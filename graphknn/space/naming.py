@@ -14,7 +14,7 @@ from graphknn.space.given import Pairwise, Precomputed
 from graphknn.space.mapped import GreatCircle, Mahalanobis
 from graphknn.space.metric import Metric
 from graphknn.space.minkowski import Minkowski
-from graphknn.space.scaling import fit_scaling
+from graphknn.space.scaling import Scaling, fit_scaling
 from graphknn.space.sparse import Sparse
 
 POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf, "minkowski": None, "gower": 1.0}
@@ -54,14 +54,14 @@ def fit_metric(
     metric: str | Callable[..., float] = "euclidean",
     p: float = 2,
     metric_params: dict | None = None,
-    scale: str | None = None,
+    scale: str | Scaling | None = None,
 ) -> Metric:
-    """Fit a metric, and its scale, on the encoded reference rows."""
+    """Fit a metric on the encoded reference rows, and its scale too unless that comes fitted."""
     name, params = metric_name(metric), dict(metric_params or {})
     if name in OPTIONS and (unknown := [key for key in params if key not in OPTIONS[name]]):
         takes = " or ".join(map(repr, OPTIONS[name])) or "none"
         raise ValueError(f"metric_params has {unknown[0]!r}, but metric={name!r} takes {takes}; leave it out.")
-    if name in ("great_circle", "precomputed", "gower") and scale is not None:
+    if name in ("great_circle", "precomputed", "gower") and isinstance(scale, str):
         raise ValueError(f"metric={name!r} sets its own scale, so scale={scale!r} cannot apply; leave it out.")
     if name == "precomputed":
         return Precomputed(points)
@@ -75,7 +75,10 @@ def fit_metric(
         raise ValueError(
             f"metric={name!r} does not take sparse rows; use 'cosine', 'euclidean' or 'manhattan', or X.toarray()."
         )
-    scaling = fit_scaling(points, categorical, "minmax" if name == "gower" else scale)
+    if isinstance(scale, Scaling):
+        scaling = scale
+    else:
+        scaling = fit_scaling(points, categorical, "minmax" if name == "gower" else scale)
     if name == "cosine" and not sparse.issparse(points):
         return Cosine(points.shape[1], scaling)
     if name == "great_circle":

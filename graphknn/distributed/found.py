@@ -1,0 +1,148 @@
+"""Neighbour lists from one block, and how those of several blocks merge into the lists of one machine."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphknn.distributed.fitting import Request, Space
+from graphknn.distributed.rows import Rows
+from graphknn.graph import per_edge, per_row, row_entries, row_numbers
+from graphknn.graph.edges import kept_pointers, pointers
+from graphknn.runtime import require_memory, spans
+from graphknn.search import Searcher, tie_shares
+from graphknn.search.engines.settled import PRECISION
+from graphknn.search.ties import beyond
+from graphknn.space.mapped import Mapped
+
+SLACK = 1 + 10 * PRECISION  # more than a tie, or the rounding of a mapped metric, can move a distance
+
+
+class Found(NamedTuple):
+    """For each query, nearest first, the positions in X of its neighbours so far, and their unfinished distances."""
+
+    indptr: NDArray
+    targets: NDArray
+    distances: NDArray
+    recall: float = np.nan  # the least that an approximate search measured
+
+    @staticmethod
+    def nothing(count: int) -> "Found":
+        return Found(np.zeros(count + 1, np.int64), np.empty(0, np.int64), np.empty(0))
+
+    @staticmethod
+    def join(parts: Sequence["Found"]) -> "Found":
+        indptrs, targets, distances, recalls = zip(*parts, strict=True)
+        indptr = pointers(np.concatenate([np.diff(each) for each in indptrs]))
+        return Found(indptr, np.concatenate(targets), np.concatenate(distances), np.fmin.reduce(recalls))
+
+    def take(self, lines: NDArray) -> "Found":
+        indptr, entries = row_entries(self.indptr, lines)
+        return Found(indptr, self.targets[entries], self.distances[entries], self.recall)
+
+    def keep(self, kept: NDArray) -> "Found":
+        return Found(kept_pointers(self.indptr, kept), self.targets[kept], self.distances[kept], self.recall)
+
+    def kth(self, k: int) -> NDArray[np.float64]:
+        """Each query's k-th distance; infinite while it has fewer."""
+        full = np.diff(self.indptr) >= k
+        kth = np.full(len(full), np.inf)
+        kth[full] = self.distances[self.indptr[:-1][full] + (k - 1)]
+        return kth
+
+    def within(self, radii: NDArray) -> "Found":
+        """Drop what lies clearly beyond each query's radius."""
+        return self.keep(self.distances <= per_edge(radii * SLACK, self.indptr))
+
+
+class Neighbors(NamedTuple):
+    """The finished lists of the rows `ids`."""
+
+    ids: NDArray
+    found: Found
+    share: NDArray | None
+
+
+def find(space: Space, rows: Rows, queries: Rows | None = None) -> Found:
+    """Search among `rows` for the queries, or for each of the rows without itself."""
+    asking = rows if queries is None else queries
+    count, k = len(asking.ids), min(space.request.k, len(rows.ids) - (queries is None))
+    if k < 1 or not count:
+        return Found.nothing(count)
+    searcher, points = space.searcher(rows, asking), None if queries is None else queries.points
+    if space.request.ties == "first":
+        distances, indices = searcher.nearest(points, k)
+        found = Found(np.arange(0, count * k + 1, k), indices.ravel(), distances.ravel())
+    else:
+        found = _with_ties(searcher, points, k)
+    recall = searcher.measured_recall
+    return found._replace(targets=rows.ids[found.targets], recall=np.nan if recall is None else recall)
+
+
+def _with_ties(searcher: Searcher, points: NDArray | None, k: int) -> Found:
+    copies, reach = searcher.copies, searcher.reach(points, k + (points is None))
+    groups = Found(*reach)
+    size = per_row(np.add, copies.counts[reach.groups], reach.indptr)
+    size = float(size @ copies.counts if points is None else size.sum())
+    require_memory(64 * size, f"A block of {size:,.0f} edges to tied rows", "drop duplicate rows, or use ties='first'")
+    groups = groups.take(copies.group) if points is None else groups
+    starts, members = copies.members()
+    indptr, entries = row_entries(starts, groups.targets)
+    found = Found(indptr[groups.indptr], members[entries], per_edge(groups.distances, indptr))
+    return found.keep(found.targets != row_numbers(found.indptr)) if points is None else found
+
+
+def comparable(space: Space, found: Found, rows: Rows, queries: Rows) -> Found:
+    """Measure directly what a mapped metric found among `rows`, so that ties between blocks are true ties."""
+    if not (isinstance(space.metric, Mapped) and len(found.targets)):
+        return found
+    owners, lines = row_numbers(found.indptr), np.searchsorted(rows.ids, found.targets)
+    parts = spans(len(lines), 2**17 / rows.points.shape[1])
+    measured = [space.metric.measure(queries.points[owners[part]], rows.points, lines[part, None]) for part in parts]
+    return found._replace(distances=np.concatenate(measured)[:, 0])
+
+
+def merge(parts: Sequence[tuple[NDArray, Found]], count: int, request: Request) -> Found:
+    """Merge lists, each given with the lines that it belongs to, into `count` lines of the k nearest and their ties."""
+    every = Found.join([found for _, found in parts])
+    owners = per_edge(np.concatenate([lines for lines, _ in parts]), every.indptr)
+    keys = np.empty(len(owners), complex)  # by line, then by distance; a stable sort only has to merge the runs
+    keys.real, keys.imag = owners, every.distances
+    order = keys.argsort(kind="stable")
+    keys, targets = keys[order], every.targets[order]
+    if (repeats := keys[1:] == keys[:-1]).any():  # equal distances go to the earlier row
+        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+        runs = np.append(True, ~repeats)[tied].cumsum()
+        targets[tied] = targets[tied[np.lexsort((targets[tied], runs))]]
+    found = Found(pointers(np.bincount(owners, minlength=count)), targets, keys.imag, every.recall)
+    if request.ties == "first":
+        return found.keep(np.arange(len(targets)) < per_edge(found.indptr[:-1] + request.k, found.indptr))
+    return found.keep(~beyond(found.distances, per_edge(found.kth(request.k), found.indptr)))
+
+
+def replaced(found: Found, lines: NDArray, better: Found) -> Found:
+    """Return a copy of `found` with other lists in some lines."""
+    indptr, entries = row_entries(found.indptr, lines)
+    if np.array_equal(indptr, better.indptr):
+        targets, distances = found.targets.copy(), found.distances.copy()
+        targets[entries], distances[entries] = better.targets, better.distances
+        return Found(found.indptr, targets, distances, np.fmin(found.recall, better.recall))
+    chosen = np.arange(len(found.indptr) - 1)
+    chosen[lines] = len(chosen) + np.arange(len(lines))
+    return Found.join([found, better]).take(chosen)
+
+
+def finish(space: Space, found: Found, rows: Rows) -> Neighbors:
+    """Turn merged lists, which are taken over, into the user's distances and the shares of ties."""
+    metric, k = space.metric, space.request.k
+    if not len(rows.ids):
+        return Neighbors(rows.ids, found, None if space.request.ties == "first" else np.empty(0))
+    if space.request.ties == "first":
+        distances = metric.finish(found.distances.reshape(-1, k), rows.points)
+        return Neighbors(rows.ids, found._replace(distances=distances.ravel()), None)
+    owners = row_numbers(found.indptr)
+    for part in spans(len(owners), 2**17 / rows.points.shape[1]):
+        found.distances[part] = metric.finish(found.distances[part, None], rows.points[owners[part]])[:, 0]
+    share = tie_shares(found.indptr, found.distances, np.ones(len(owners), np.int64), k)
+    return Neighbors(rows.ids, found if share.all() else found.keep(share > 0), share[share > 0])

@@ -1,0 +1,16 @@
+"""The public `knn_graph`, which also takes a Dask collection."""
+
+from functools import wraps
+from typing import Any
+
+from graphknn import search
+from graphknn.graph import Graph
+
+
+@wraps(search.knn_graph, assigned=("__doc__", "__annotations__"))
+def knn_graph(X: Any, k: int, **options: Any) -> Graph:
+    if not hasattr(type(X), "__dask_graph__"):
+        return search.knn_graph(X, k, **options)
+    from graphknn.distributed.edges import gathered
+
+    return gathered(X, k, **options)
