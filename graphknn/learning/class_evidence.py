@@ -87,7 +87,7 @@ class ClassEvidence(Evidence):
             blocks = harmonic.scores(Targets(terrain.plain, np.flatnonzero(~self.attribute.observed)))
             self.late = self.labels.copy()
             self.late[~self.attribute.observed] = np.hstack([block.values for block in blocks])
-        for _ in range(0 if deep else 5):
+        for _ in range(0 if deep else 5 if self.alpha > 0.4 else 2):
             self.late = self.relaxed(self.late)
 
     def _votes(self, outlook: Outlook) -> NDArray:

@@ -1,4 +1,4 @@
-"""The sparse product for huge graphs, whose time goes into waiting for rows of the block to arrive from memory."""
+"""Kernels for huge graphs, where the time goes into waiting for scattered rows to arrive from memory."""
 
 from typing import Any
 
@@ -48,3 +48,20 @@ def multiply_rows(indptr: NDArray, indices: NDArray, data: NDArray, block: NDArr
                 d += weight * block[source, first + three]
             result[row, first], result[row, first + one] = a, b
             result[row, first + two], result[row, first + three] = c, d
+
+
+@kernel
+def join_components(indptr: NDArray, indices: NDArray, roots: NDArray) -> None:
+    """Turn `roots`, which starts as 0, 1, ..., into each vertex's lowest fellow in a symmetric graph's component."""
+    for row in range(len(roots)):
+        own = row
+        for edge in range(indptr[row], indptr[row + 1]):
+            other = indices[edge]
+            if other < row:
+                while roots[other] != other:
+                    roots[other] = roots[roots[other]]
+                    other = roots[other]
+                roots[max(own, other)] = min(own, other)
+                own = min(own, other)
+    for row in range(len(roots)):
+        roots[row] = roots[roots[row]]

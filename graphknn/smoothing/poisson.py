@@ -21,6 +21,8 @@ from graphknn.smoothing.operator import Sources, neighbor_mean
 from graphknn.smoothing.smoother import Scores, Smoother, Targets
 from graphknn.smoothing.solver import Solver, Walk
 
+_COMPILED = 5_000_000  # edges
+
 
 def undirected(graph: Graph) -> Graph:
     """Return the graph with each edge running both ways."""
@@ -34,6 +36,12 @@ def components(weights: csr_array) -> NDArray:
     if not weights.data.all():
         weights = weights.copy()
         weights.eliminate_zeros()
+    if weights.nnz > _COMPILED:
+        from graphknn.smoothing.compiled import join_components
+
+        roots = np.arange(weights.shape[0], dtype=weights.indices.dtype)
+        join_components(weights.indptr, weights.indices, roots)
+        return (roots == np.arange(len(roots))).cumsum()[roots] - 1
     return connected_components(weights, connection="strong")[1]  # the same as "weak" here, and needs no transpose
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array, random_array
 
 import graphknn as gk
-from graphknn.smoothing import products, solver
+from graphknn.smoothing import poisson, products, solver
 from tests.smoothing.oracle import hide, planted, potentials, smoothed
 
 SHAPES = {
@@ -56,6 +56,13 @@ def test_missing_twins_at_distance_zero_pass_their_neighbours_on():
     edges = pd.DataFrame({"source": [0, 1, 2], "target": [1, 2, 3], "d": [1.0, 0.0, 3.0]})
     graph = gk.Graph.from_edges(edges, distance="d").reweight("distance")
     assert_allclose(gk.impute(graph, {0: 0.5, 3: 4.5}, strategy="propagate").values, [0.5, 1.5, 1.5, 4.5], atol=1e-6)
+
+
+def test_the_compiled_components_equal_networkxs(monkeypatch):
+    monkeypatch.setattr(poisson, "_COMPILED", 0)
+    G = nx.gnm_random_graph(300, 200, seed=0)
+    found = poisson.components(gk.Graph.from_networkx(G).weights)
+    assert [set(np.flatnonzero(found == i)) for i in range(found.max() + 1)] == list(nx.connected_components(G))
 
 
 def test_a_solver_that_cannot_converge_raises(monkeypatch):
