@@ -1,6 +1,7 @@
 """Pajek: numbered vertices, then sections of arcs and edges."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -37,11 +38,11 @@ def read_pajek(path: FilePath, wanted: list[str], encoding: str) -> Network:
                 raise ValueError("this file holds several networks; save each in a file of its own.")
             vertices = _vertices(rest, lines)
         elif section != "network":
-            rows = _edges(section, [line.split() for line in lines], len(vertices))
-            sources += [row[0] for row in rows]
-            targets += [row[1] for row in rows]
-            weights += [row[2] if len(row) > 2 and not row[2].isalpha() else None for row in rows] if wanted else []
-            directed += [not section.startswith("edges")] * len(rows)
+            for source, target, *more in _edges(section, lines, len(vertices)):
+                sources.append(source)
+                targets.append(target)
+                weights.append(more[0] if more and not more[0].isalpha() else None)
+            directed += [not section.startswith("edges")] * (len(sources) - len(directed))
     names = dict.fromkeys(name for vertex in vertices for name in vertex)
     attributes = {name: inferred([vertex.get(name) for vertex in vertices], name) for name in names if name != "label"}
     attributes["label"] = column([vertex.get("label") for vertex in vertices], "string", "label")
@@ -71,16 +72,18 @@ def _vertices(heading: str, lines: list[str]) -> list[dict[str, str]]:
     return vertices
 
 
-def _edges(section: str, rows: list[list[str]], count: int) -> list[list[str]]:
-    """Return a section as rows of source, target and, where it is given, weight."""
-    if section in ("arcs", "edges"):
-        if short := next((row for row in rows if len(row) < 2), None):
-            raise ValueError(f"the line {short[0]!r} under *{section} has no target; correct it.")
-        return rows
-    if section in ("arcslist", "edgeslist"):
-        return [[row[0], target] for row in rows for target in row[1:]]
-    if section != "matrix":
-        raise ValueError(f"the section *{section} is not one of *Arcs, *Edges, *Arcslist, *Edgeslist and *Matrix.")
-    if len(rows) != count or any(len(row) != count for row in rows):
-        raise ValueError(f"the *Matrix is not {count} by {count}; save the network as arcs and edges.")
-    return [[str(i + 1), str(j + 1), rows[i][j]] for i, j in np.argwhere(np.array(rows, float) != 0).tolist()]
+def _edges(section: str, lines: list[str], count: int) -> Iterator[list[str]]:
+    """Yield a section's edges as source, target and, where it is given, weight."""
+    if section not in ("arcs", "edges", "arcslist", "edgeslist", "matrix"):
+        raise ValueError(f"the section *{section} is not known; use *Arcs, *Edges, *Arcslist, *Edgeslist or *Matrix.")
+    for number, row in enumerate(map(str.split, lines), 1):
+        if section == "matrix":
+            if len(row) != count or len(lines) != count:
+                raise ValueError(f"the *Matrix is not {count} by {count}; save the network as arcs and edges.")
+            yield from ([str(number), str(j + 1), row[j]] for j in np.flatnonzero(np.array(row, float)).tolist())
+        elif section.endswith("list"):
+            yield from ([row[0], target] for target in row[1:])
+        elif len(row) < 2:
+            raise ValueError(f"the line {row[0]!r} under *{section} has no target; correct it.")
+        else:
+            yield row
