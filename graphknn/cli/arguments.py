@@ -150,7 +150,8 @@ def _output(command: Any, formats: str) -> None:
 
 def _reading(command: Any, network: bool) -> None:
     group = command.add_argument_group("reading files (a message asks for these where a file is ambiguous)")
-    group.add_argument("--id-column", metavar="NAME", help="the column that names the nodes or rows")
+    ids = "the nodes; 'row' for their row numbers" if network else "the rows"
+    group.add_argument("--id-column", metavar="NAME", help=f"the column that names {ids}")
     if network:
         group.add_argument("--source", metavar="NAME", help="the column of each edge's start")
         group.add_argument("--target", metavar="NAME", help="the column of each edge's end")

@@ -89,7 +89,8 @@ def _first_two(sheet: Sheet, measures: list[str]) -> list[int]:
         return used[:2]
     taken = _NO_END | set(map(key, measures))
     free = used if len(used) == 2 else [j for j in used if sheet.names[j] and key(sheet.names[j]) not in taken]
-    if len(free) != 2:
+    partnerless = len(used) > 2 and any(key(sheet.names[j]) in _ENDS[0] for j in free)
+    if len(free) != 2 or partnerless:
         raise ValueError(f"which of {listing(sheet.names)} are the ends of an edge? Pass source= and target=.")
     return free
 
@@ -133,6 +134,9 @@ def _numbered(sources: pd.Series, targets: pd.Series) -> tuple[Any, Any, pd.Inde
     if sources.dtype == targets.dtype == np.int64:
         codes, seen = pd.factorize(np.column_stack([sources, targets]).ravel())
         return codes[::2], codes[1::2], pd.Index(seen)
-    codes, labels = pd.concat(comparable(sources, targets), ignore_index=True).factorize()
+    if all(end.dtype == "category" for end in (sources, targets)) and sources.cat.categories is targets.cat.categories:
+        codes, labels = np.stack([sources.cat.codes, targets.cat.codes]), sources.cat.categories
+    else:
+        codes, labels = pd.concat(comparable(sources, targets), ignore_index=True).factorize()
     codes, seen = pd.factorize(codes.reshape(2, -1).T.ravel())
     return codes[::2], codes[1::2], plain_integers(pd.Index(np.asarray(labels[seen])))

@@ -57,7 +57,8 @@ def read(
     source, target : str, optional
         The columns of an edge's ends, if they are not called source and target, from and to, or the like.
     id_column : str, optional
-        The node table's column of ids. By default, the one that holds the network's nodes.
+        The node table's column of ids. By default, the one that holds the network's nodes. "row" stands for
+        the row numbers, from 0, unless a column has that name.
     header : bool, optional
         Whether the edge list starts with column names.
     na_values, text, encoding, separator, decimal, day_first

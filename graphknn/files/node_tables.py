@@ -15,6 +15,7 @@ from graphknn.files.tabular.sheets import Sheet, open_sheet
 from graphknn.files.tabular.table import column_names, load_table
 
 _ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid")
+_OTHER = "pass id_column=, or id_column='row' if the nodes are row numbers from 0."
 
 
 class _Nodes(Role):
@@ -64,15 +65,17 @@ def read_node_table(
     elsewhere: list[str],
 ) -> pd.DataFrame:
     """Read a table by node. It must have all the `columns` but those found `elsewhere`."""
-    role = _Nodes(known, id_column, columns or [])
+    role = _Nodes([] if key(id_column) == "row" else known, id_column, columns or [])
     sheet = open_sheet(path, options, role)
     names = column_names(sheet)
     if not sheet.has_header:
         names[:2] = ["node", "value"][: len(names)]
-    ids = role.id_position(sheet) if id_column is None else find(names, id_column)
+    by_row = id_column is not None and key(id_column) == "row" and not matches(names, id_column)
+    ids = None if by_row else role.id_position(sheet) if id_column is None else find(names, id_column)
     if columns is not None:
         columns = [name for name in columns if name not in elsewhere or matches(names, name)]
-    return load_table(sheet, columns, ids, names)
+    guessed = id_column is None and ids is not None and key(names[ids]) not in _ID_NAMES
+    return load_table(sheet, columns, ids, names, doubt=f" If that column does not name the nodes, {_OTHER}" * guessed)
 
 
 def join(own: pd.DataFrame, listed: pd.DataFrame, known: list[pd.Index]) -> tuple[pd.DataFrame, NDArray[np.intp]]:
@@ -89,7 +92,7 @@ def join(own: pd.DataFrame, listed: pd.DataFrame, known: list[pd.Index]) -> tupl
     else:
         raise ValueError(
             f"none of its ids ({listing(listed.index[:4].tolist(), 3)}) is a node of the network "
-            f"({listing(known[0][:4].tolist(), 3)}); spell them alike, or pass id_column=."
+            f"({listing(known[0][:4].tolist(), 3)}); spell them alike, or {_OTHER}"
         )
     if names is not known[0]:  # the table goes by a graph file's ids, so its labels become an attribute
         own = own.drop(columns="id", errors="ignore").assign(label=known[0])
@@ -99,11 +102,11 @@ def join(own: pd.DataFrame, listed: pd.DataFrame, known: list[pd.Index]) -> tupl
     count = len(theirs) + absent.sum()
     order = np.full(count, -1)
     order[positions] = np.arange(len(own))
-    columns = _spread(own, order) | _spread(listed, np.where(np.arange(count) < len(theirs), np.arange(count), -1))
+    columns = take_rows(own, order) | take_rows(listed, np.where(np.arange(count) < len(theirs), np.arange(count), -1))
     return pd.DataFrame(columns, index=theirs.append(ours[absent]), copy=False), positions
 
 
-def _spread(table: pd.DataFrame, rows: NDArray[np.intp]) -> dict[str, object]:
+def take_rows(table: pd.DataFrame, rows: NDArray[np.intp]) -> dict[str, object]:
     """Take rows, -1 giving a gap, without turning whole numbers into floats."""
     gaps = (rows < 0).any()
     columns = {

@@ -2,26 +2,26 @@
 
 import io
 import re
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
+from graphknn.files.formats.writers import NOT_XML, WRITERS, Drawing, spelled
 from graphknn.files.names import escaped
+from graphknn.files.node_tables import take_rows
 from graphknn.files.storage import COMPRESSORS, FilePath, check_destination, format_of, replacing, require
 from graphknn.files.tabular.sheets import PARQUET
-from graphknn.graph import Graph
+from graphknn.graph import Graph, locate, row_numbers
+from graphknn.graph.labels import require_unique
+from graphknn.runtime import spans
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 TABLE_FORMATS = (*_SEPARATORS, ".xlsx", *PARQUET)
-NETWORK_FORMATS = (".graphml", ".gexf", ".gml", ".net")
-_RESERVED = {
-    ".gml": ("id", "label"),
-    ".net": ("id", "label", "x", "y", "shape"),
-    ".gexf": ("id", "label", "pid", "start", "end", "parents", "spells", "slices", "viz"),
-}
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+NETWORK_FORMATS = tuple(WRITERS)
+_ROWS = 50_000  # written at a time
 _SHEET_SHAPE, _CELL_LENGTH = (1_048_575, 16_384), 32_767
 
 
@@ -58,24 +58,27 @@ def write_table(table: pd.DataFrame, path: FilePath) -> None:
 
 
 def _opened(path: Path) -> IO[bytes]:
-    return COMPRESSORS[path.suffix].open(path, "wb") if path.suffix in COMPRESSORS else path.open("wb")
+    quick = {"compresslevel": 3} if path.suffix == ".gz" else {}  # the default, 9, takes longer than all the rest
+    return COMPRESSORS[path.suffix].open(path, "wb", **quick) if path.suffix in COMPRESSORS else path.open("wb")
 
 
 def write_csv(table: pd.DataFrame, file: IO[bytes], separator: str = ",") -> None:
-    """Write UTF-8 CSV to an open binary file."""
-    safe = pd.DataFrame({position: _inert(table.iloc[:, position]) for position in range(table.shape[1])}, copy=False)
-    names = [escaped(name) for name in table.columns]
-    safe.to_csv(file, sep=separator, header=names, index=False, encoding="utf-8", lineterminator="\n", mode="wb")
+    """Write UTF-8 CSV to an open binary file. Each distinct value of a run of rows is spelled once."""
+    special = re.compile(rf'["\n\r{separator}]')
 
+    def quoted(value: Any) -> str:
+        text = escaped(str(value))
+        return '"' + text.replace('"', '""') + '"' if special.search(text) else text
 
-def _inert(cells: pd.Series) -> Any:
-    if cells.dtype.kind in "biufmM":
-        return cells.array
-    values = cells.to_numpy(object)
-    if pd.api.types.infer_dtype(values) != "string":
-        return pd.Series(values, dtype=object).map(escaped).array
-    codes, levels = pd.factorize(values)
-    return np.array([*map(escaped, levels), None], object)[codes]
+    def texts(cells: pd.Series) -> Any:
+        if cells.dtype.kind in "mM" or (cells.dtype.kind == "f" and cells.dtype.itemsize < 8):  # pandas is briefer
+            return spelled(cells.astype(str).where(cells.notna()), str)
+        return spelled(cells, repr if cells.dtype.kind in "biuf" else quoted)
+
+    file.write(f"{separator.join(map(quoted, table.columns))}\n".encode())
+    for rows in spans(len(table), _ROWS):
+        lines = map(separator.join, zip(*(texts(cells) for _, cells in table.iloc[rows].items()), strict=True))
+        file.write(("\n".join(lines if table.shape[1] > 1 else (line or '""' for line in lines)) + "\n").encode())
 
 
 def _plain(cells: pd.Series) -> list[Any]:
@@ -91,7 +94,7 @@ def _workbook(table: pd.DataFrame) -> bytes:
         raise ValueError(f"{len(table):,} rows of {table.shape[1]:,} cells do not fit a sheet; write .csv or .parquet.")
     rows = [list(table.columns), *zip(*(_plain(cells) for _, cells in table.items()), strict=True)]
     for text in (value for row in rows for value in row if isinstance(value, str)):
-        if len(text) > _CELL_LENGTH or _NOT_XML.search(text):
+        if len(text) > _CELL_LENGTH or NOT_XML.search(text):
             raise ValueError(f"A workbook's cell cannot hold the text {text[:40]!r}; write .csv or .parquet.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
@@ -114,7 +117,7 @@ def _workbook(table: pd.DataFrame) -> bytes:
 
 
 def write_network(graph: Graph, table: pd.DataFrame | None, path: FilePath) -> None:
-    """Save a graph and the attributes of its nodes as .graphml, .gexf, .gml or .net (Pajek), through NetworkX.
+    """Save a graph and the attributes of its nodes as .graphml, .gexf, .gml or .net (Pajek).
 
     A graph whose edges are all mutual and equal is saved as undirected. A gap becomes an absent attribute.
 
@@ -130,27 +133,27 @@ def write_network(graph: Graph, table: pd.DataFrame | None, path: FilePath) -> N
     a  31.5
     b   NaN
     """
-    import networkx as nx
-
     check_output(path, NETWORK_FORMATS)
-    suffix, network = format_of(path), graph.to_networkx()
-    if not any((matrix != matrix.T).nnz for matrix in (graph.weights, graph.distances) if matrix is not None):
-        network = nx.Graph(network)
-    for name, cells in [] if table is None else table.items():
-        pairs = [(node, value) for node, value in zip(cells.index, _plain(cells), strict=True) if value is not None]
-        as_text = suffix == ".net" or cells.dtype.kind not in "biuf"
-        nx.set_node_attributes(network, {n: str(v) if as_text else v for n, v in pairs}, _attribute_name(name, suffix))
-    if suffix in (".graphml", ".gexf"):
-        for node, attributes in network.nodes(data=True):
-            if bad := next((text for text in map(str, [node, *attributes.values()]) if _NOT_XML.search(text)), None):
-                raise ValueError(f"XML cannot hold the control character in {bad[:40]!r}; write .gml or .csv.")
-    writers = {".graphml": nx.write_graphml, ".gexf": nx.write_gexf, ".gml": nx.write_gml, ".net": nx.write_pajek}
+    lines = WRITERS[format_of(path)](_drawing(graph, table))
     with replacing(path) as scratch, _opened(scratch) as file:
-        writers[suffix](network, file)
+        while text := "".join(islice(lines, _ROWS)):
+            file.write(text.encode())
 
 
-def _attribute_name(name: Any, suffix: str) -> str:
-    """Keep to the keys that the format allows, and clear of those that NetworkX's writers would use otherwise."""
-    name = re.sub(r"[^A-Za-z0-9_]", "_", str(name)) if suffix == ".gml" else str(name)
-    refused = name in _RESERVED.get(suffix, ()) or (suffix in (".gml", ".net") and not name[:1].isalpha())
-    return f"node_{name}" if refused else name
+def _drawing(graph: Graph, table: pd.DataFrame | None) -> Drawing:
+    nodes = graph.nodes.to_flat_index()
+    names = pd.Series([str(node) for node in nodes], dtype=object)
+    if not names.is_unique:
+        raise ValueError(f"two nodes would both be written as {names[names.duplicated()].iloc[0]!r}; rename one.")
+    rows = np.full(len(nodes), -1)
+    if table is not None:
+        require_unique(table.index, "the table")
+        require_unique(table.columns, "the table's columns")
+        rows[locate(graph.nodes, table.index)] = np.arange(len(table))
+    attributes = pd.DataFrame({} if table is None else take_rows(table, rows), pd.RangeIndex(len(nodes)))
+    indptr, targets, weights, distances = graph.edges
+    sources = row_numbers(indptr)
+    directed = any((matrix != matrix.T).nnz for matrix in (graph.weights, graph.distances) if matrix is not None)
+    kept = slice(None) if directed else sources < targets
+    measures = {"weight": weights[kept]} | ({} if distances is None else {"distance": distances[kept]})
+    return Drawing(names, attributes, sources[kept], targets[kept], pd.DataFrame(measures), directed)

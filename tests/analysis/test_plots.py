@@ -72,7 +72,11 @@ def test_a_hub_an_isolate_and_a_newcomer_are_explained():
     network = nx.star_graph(40)
     network.add_node("alone")
     estimate = gk.impute(network, {leaf: f"class {leaf % 12}" for leaf in range(1, 41)}, strategy="observed")
-    assert any("25 more weigh 0.6" in text for text in drawn(estimate.plot(0)))
+    ax = estimate.plot(0)
+    assert [round(40 * bar.get_width()) for bar in ax.patches] == [1] * 8 + [3] * 6 + [14]
+    assert {"14 more", "(other classes)"} <= set(drawn(ax))
+    ax = gk.impute(network, {leaf: leaf + 0.5 for leaf in range(1, 39)}, strategy="observed").plot(0)
+    assert [round(38 * bar.get_width()) for bar in ax.patches[:14]] == [1] * 8 + [5] * 6
     assert "No neighbours" in drawn(estimate.plot("alone"))
     assert "3 others" in drawn(estimate.plot())
     assert "new: value = class 1 (estimated)" in drawn(estimate.predict({"new": [1]}).plot("new"))

@@ -154,3 +154,12 @@ def test_output_is_utf8_under_any_locale_and_a_closed_pipe_is_no_error():
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert b"rror:" not in process.stderr.read()
+
+
+def test_a_built_graph_is_joined_to_its_table_by_row(run, folder):
+    (folder / "plain.csv").write_text("size,side\n0.5,low\n0.5,\n9.5,high\n9.5,\n")
+    assert run("build plain.csv -k 1 --columns size -o built.csv")[0] == 0
+    command = "impute built.csv --nodes plain.csv --attribute side --strategy observed"
+    assert "--id-column 'row'" in run(command)[2]
+    filled = pd.read_csv(io.StringIO(run(f"{command} --id-column row")[1]))
+    assert filled["side"].tolist() == ["low", "low", "high", "high"]

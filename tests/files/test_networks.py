@@ -263,3 +263,8 @@ def test_any_text_is_read_or_refused_by_name(tmp_path_factory, edges, nodes, wei
             assert re.match(r".*(edges|nodes)\.csv: .*\.$", str(error), re.S)
         else:
             assert graph.nodes.equals(table.index)
+
+
+def test_an_end_without_its_partner_is_not_paired_with_another_column(saved):
+    with pytest.raises(ValueError, match="are the ends of an edge"):
+        read(saved("target,weight,since\n7,1.5,2021-03-14\n8,2.5,2021-03-15\n"))

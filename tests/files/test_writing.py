@@ -1,3 +1,5 @@
+import networkx as nx
+import numpy as np
 import pandas as pd
 import pytest
 from openpyxl import load_workbook
@@ -69,3 +71,51 @@ def test_no_attribute_is_lost_for_its_name(tmp_path, suffix, name):
     again, table = read(tmp_path / f"out.{suffix}")
     assert again.nodes.tolist() == ["a", "b"]
     assert [71, 72] in table.to_numpy().T.tolist()
+
+
+@pytest.mark.parametrize("suffix", ["graphml", "gexf", "gml", "net"])
+def test_networkx_reads_what_is_written(tmp_path, suffix):
+    odd = "Zoë <B> & C" if suffix == "net" else 'Zoë <B> & "C"\nD'
+    edges = pd.DataFrame({"source": ["a", odd], "target": [odd, "c"], "w": [1e-05, 2.0], "km": [0.0, 1e300]})
+    graph = Graph.from_edges(edges, weight="w", distance="km", direction="out")
+    table = pd.DataFrame({"club": [odd, None], "size": [-np.inf, 1e22], "paid": [True, False]}, ["c", "a"])
+    write_network(graph, table, path := tmp_path / f"out.{suffix}")
+    network = nx.DiGraph(getattr(nx, "read_pajek" if suffix == "net" else f"read_{suffix}")(path))
+    measures = [(*ends, data["weight"], float(data["distance"])) for *ends, data in network.edges(data=True)]
+    assert measures == list(edges.itertuples(index=False, name=None))
+    assert nx.get_node_attributes(network, "club") == {"c": odd}
+    assert {node: float(size) for node, size in nx.get_node_attributes(network, "size").items()} == dict(table["size"])
+    assert nx.get_node_attributes(network, "paid")["c"] == ("True" if suffix == "net" else True)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "columns", "suffix", "message"),
+    [
+        ([7, "7"], [], "gml", "both be written as '7'"),
+        (["a", "b"], ["my age", "my_age"], "gml", "both be called 'my_age'"),
+        (["a", 'b"'], [], "net", "Pajek cannot hold"),
+        (["a", "b\x07"], [], "gexf", "XML cannot hold"),
+    ],
+)
+def test_what_a_format_cannot_hold_is_refused(tmp_path, nodes, columns, suffix, message):
+    graph = Graph.from_edges(pd.DataFrame([nodes], columns=["source", "target"]))
+    with pytest.raises(ValueError, match=message):
+        write_network(graph, pd.DataFrame(1, graph.nodes, columns), tmp_path / f"out.{suffix}")
+    assert not list(tmp_path.iterdir())
+
+
+def test_csv_is_what_pandas_would_write(tmp_path, monkeypatch):
+    monkeypatch.setattr("graphknn.files.writing._ROWS", 2)
+    table = pd.DataFrame(
+        {
+            "a,b": ['x "y"', None, "two\nlines"],
+            "mixed": [1, 1.0, True],
+            "single": np.array([0.1, np.nan, 1e20], np.float32),
+            "day": pd.to_datetime(["2020-01-02", None, "2021-03-04"]),
+            "grade": pd.Categorical([3, None, 1]),
+            "paid": pd.array([True, None, False]),
+        }
+    )
+    for part in (table, table[["a,b"]], table[:0]):
+        write_table(part, tmp_path / "out.csv")
+        assert (tmp_path / "out.csv").read_bytes().decode() == part.to_csv(index=False, lineterminator="\n")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _SHAPES = {"observed": "o", "estimated": "D", "fallback": "^", "unreached": "X"}
 _SIZES = {"observed": 1, "estimated": 0.6, "fallback": 1, "unreached": 1.2}
-_MOST_EDGES, _MOST_NAMED, _MOST_NEIGHBOURS = 30_000, 40, 15
+_MOST_EDGES, _MOST_NAMED, _MOST_BARS, _MOST_SUMS = 30_000, 40, 15, 6
 
 
 def plot_estimate(estimate: "Estimate", node: Hashable = None, *, positions: Any = None, ax: Any = None) -> Any:
@@ -114,9 +114,29 @@ def _given(positions: Any, graph: Graph) -> NDArray[np.float64]:
     return points
 
 
+def _summed(table: pd.DataFrame, kind: str | None) -> pd.DataFrame:
+    """The heaviest neighbours, then the rest summed: by class, or by quantile with its mean value."""
+    alone = _MOST_BARS - _MOST_SUMS - 1
+    rest = table.iloc[alone:].reset_index(drop=True)
+    values, weights = rest["value"], rest["weight"]
+    if kind == "class":
+        codes = pd.Series(values.factorize()[0])
+        heaviest = weights.groupby(codes).sum().drop(-1, errors="ignore").nlargest(_MOST_SUMS).index
+        groups = codes.map({code: rank for rank, code in enumerate(heaviest)})
+    else:
+        groups = np.ceil(values.rank(pct=True) * _MOST_SUMS)
+    sums = []
+    for group, part in rest.groupby(groups.to_numpy(float, na_value=np.nan), dropna=False):
+        value = None if np.isnan(group) else part["value"].iloc[0] if kind == "class" else part["value"].mean()
+        status = "" if value is not None else "other classes" if part["value"].count() else "missing"
+        sums.append((f"{len(part):,} more", value, part["weight"].sum(), status))
+    summed = pd.DataFrame(sums, columns=["node", "value", "weight", "status"]).set_index("node")
+    return pd.concat([table.iloc[:alone], summed.astype({"value": values.dtype})])
+
+
 def _explanation(estimate: "Estimate", node: Hashable, ax: Any) -> Any:
     table = estimate.explain(node)
-    shown, rest = table.iloc[:_MOST_NEIGHBOURS], table.iloc[_MOST_NEIGHBOURS:]
+    shown = table if len(table) <= _MOST_BARS else _summed(table, estimate.kind)
     own = locate(estimate.values.index, [node])[0]
     value, status = estimate.values.iloc[own], estimate.status.iloc[own]
     # The colours are those of the network's plot.
@@ -128,15 +148,15 @@ def _explanation(estimate: "Estimate", node: Hashable, ax: Any) -> Any:
     notes = []
     for bar, theirs, their_status in zip(bars, shown["value"], shown["status"], strict=True):
         note = "" if pd.isna(theirs) else literal(theirs, 24) + " "
-        bar.set_hatch("" if their_status == "observed" else "///")
-        notes.append(note if their_status == "observed" else f"{note}({their_status})")
+        bar.set_hatch("" if their_status in ("observed", "") else "///")
+        notes.append(note if their_status in ("observed", "") else f"{note}({their_status})")
     ax.bar_label(bars, notes, padding=4, fontsize="small")
     ax.set_yticks(places, [literal(label, 30) for label in shown.index])
     ax.set_ylim(max(len(shown), 1) - 0.4, -0.6)
     ax.set_xlim(0, 1.6 * shown["weight"].to_numpy().max(initial=0) or 1)
     lines = ["Weight of each neighbour" if len(table) else "No neighbours"]
-    if len(rest):
-        lines[0] += f" ({len(rest):,} more weigh {rest['weight'].sum():.2f} together)"
+    if len(shown) < len(table):
+        lines = [f"Weight of the {len(table):,} neighbours, the lighter ones summed"]
     if blend := table.attrs.get("blend"):
         leading = sorted(blend.items(), key=lambda item: -item[1])[:3]
         lines.append("The blend relied on: " + ", ".join(f"{literal(name)} {share:.0%}" for name, share in leading))

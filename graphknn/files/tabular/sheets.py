@@ -96,7 +96,9 @@ class _TextSheet(Sheet):
         frame = self._cells([*wanted, *ids], ids, as_text, habits)
         self._check_shape(frame, ids)
         columns = {}
-        for position in [*ids, *wanted]:
+        if len(ids) == 2 and all(frame[position].dtype.kind == "O" for position in ids):
+            columns = dict(zip(ids, _ends(*(frame[position] for position in ids)), strict=True))
+        for position in [*wanted] if columns else [*ids, *wanted]:
             cells = frame[position]
             if cells.dtype.kind in "if":
                 columns[position] = narrowest(cells if position in ids else without(cells, self.options.na_values))
@@ -162,6 +164,13 @@ class _TextSheet(Sheet):
                     f"row {last.index[last.isna()][0]} has fewer than {self.width} cells, and spaces do not show which "
                     "is missing; write N/A in each gap, and put quotes around any cell that holds a space."
                 )
+
+
+def _ends(sources: pd.Series, targets: pd.Series) -> list[pd.Categorical]:
+    """Tidy the two ends of named edges in one pass, which also numbers them."""
+    texts = Texts(pd.concat([sources, targets], ignore_index=True))
+    names = pd.CategoricalDtype(pd.Index(texts.levels, dtype=object))
+    return [pd.Categorical.from_codes(codes, dtype=names, validate=False) for codes in texts.codes.reshape(2, -1)]
 
 
 def _refuse_totals(last: pd.Series, table: pd.DataFrame) -> None:

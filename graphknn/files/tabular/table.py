@@ -87,11 +87,11 @@ def column_names(sheet: Sheet) -> list[str]:
 
 
 def load_table(
-    sheet: Sheet, columns: list[str] | None, ids: int | None, names: list[str], unique: bool = True
+    sheet: Sheet, columns: list[str] | None, ids: int | None, names: list[str], unique: bool = True, doubt: str = ""
 ) -> pd.DataFrame:
     """Load the columns asked for, or all, indexed by the column at position `ids` if there is one.
 
-    If ids must be `unique`, a row that is repeated exactly counts once.
+    If ids must be `unique`, a row that is repeated exactly counts once. `doubt` ends a message about the ids.
     """
     if columns is None:
         wanted = {position: name for position, name in enumerate(names) if position != ids}
@@ -107,7 +107,8 @@ def load_table(
     if ids is None:
         return table.reset_index(drop=True)
     if frame[ids].hasnans:
-        raise ValueError(f"row {frame.index[frame[ids].isna()][0]} has no {names[ids]!r}; give it one or delete it.")
+        row = frame.index[frame[ids].isna()][0]
+        raise ValueError(f"row {row} has no {names[ids]!r}; give it one or delete it.{doubt}")
     table.index = plain_integers(pd.Index(np.asarray(frame[ids])))
     if unique and not table.index.is_unique:
         keep = ~frame.duplicated().to_numpy()
@@ -115,5 +116,8 @@ def load_table(
         if not table.index.is_unique:
             node = table.index[table.index.duplicated()].tolist()[0]
             first, second = rows[table.index == node][:2]
-            raise ValueError(f"rows {first} and {second} both describe {node!r}, and they differ; keep one of them.")
+            raise ValueError(
+                f"rows {first} and {second} both describe {node!r} (column {names[ids]!r}), and they differ; "
+                f"keep one of them.{doubt}"
+            )
     return table
