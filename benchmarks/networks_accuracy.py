@@ -1,12 +1,15 @@
 """The error of `impute` with its defaults, beside that of the best peer, which is chosen in hindsight for each case.
 
-python -m benchmarks.networks_accuracy [PATTERN ...] [--cache=FOLDER]
+python -m benchmarks.networks_accuracy [PATTERN ...] [--cache=FOLDER] [--rename]
 
-Patterns match `graph.attribute`. The cache keeps the peers' errors between runs.
+Patterns match `graph.attribute`. The cache keeps the peers' errors between runs. With equally many labels in each
+class, or none in a component, most methods answer with the first class. `--rename` rotates the classes' names from split to
+split, so that this is right no more often than by chance.
 """
 
 import json
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +20,7 @@ from benchmarks import networks_data as data
 from benchmarks.harness import Table, chosen, geometric_mean
 
 AMOUNTS = {"class": [1, 5, 0.1, 0.5, 0.9], "number": [0.1, 0.5, 0.9]}
+RENAME = "--rename" in sys.argv
 CASES = {
     f"{name}.{column}": (name, column, kind)
     for kind, sets in {"class": data.CLASSES, "number": data.NUMBERS}.items()
@@ -25,24 +29,29 @@ CASES = {
 }
 
 
-def splits(truth, amount):
-    """Yield the known values and the vertices to score. Small graphs and few labels get more splits."""
+def splits(case, amount):
+    """Yield the truth, the known values and the vertices to score. Small graphs and few labels get more splits."""
+    truth = data.truth_of(*CASES[case])
     count = 30 if len(truth) < 500 else 10 if isinstance(amount, int) else 5 if len(truth) < 5000 else 3
     for seed in range(count):
         known = data.known_mask(truth, amount, seed)
-        yield np.where(known, truth, np.nan), ~known & ~np.isnan(truth)
+        named = truth
+        if RENAME and CASES[case][2] == "class":
+            names = np.roll(np.arange(np.nanmax(truth) + 1), seed)
+            named = np.append(names, np.nan)[np.nan_to_num(truth, nan=-1).astype(int)]
+        yield named, np.where(known, named, np.nan), ~known & ~np.isnan(truth)
 
 
 def peer_errors(case, amount, cache=None):
     """Return each peer's mean error. A split that a peer cannot take counts with the baseline's error."""
-    name, column, kind = CASES[case]
-    file = Path(cache, f"{case}-{amount}.json") if cache else None
+    name, _, kind = CASES[case]
+    file = Path(cache, f"{case}-{amount}{'-renamed' * RENAME}.json") if cache else None
     if file and file.exists():
         return json.loads(file.read_text())
-    truth, peers = data.truth_of(name, column, kind), data.class_peers if kind == "class" else data.number_peers
+    peers = data.class_peers if kind == "class" else data.number_peers
     table = pd.DataFrame(
         {peer: data.error(truth, answer, rows, kind) for peer, answer in peers(name, values).items()}
-        for values, rows in splits(truth, amount)
+        for truth, values, rows in splits(case, amount)
     )
     errors = table.apply(lambda peer: peer.fillna(table["baseline"])).mean().to_dict()
     if file:
@@ -52,18 +61,19 @@ def peer_errors(case, amount, cache=None):
 
 
 def our_error(case, amount):
-    name, column, kind = CASES[case]
-    graph, truth = data.load(name)[0], data.truth_of(name, column, kind)
+    name, _, kind = CASES[case]
+    graph = data.load(name)[0]
     return np.mean(
         [
             data.error(truth, gk.impute(graph, values, kind=kind, fallback=True).values, rows, kind)
-            for values, rows in splits(truth, amount)
+            for truth, values, rows in splits(case, amount)
         ]
     )
 
 
 def main():
     cache = next((word.split("=", 1)[1] for word in sys.argv if word.startswith("--cache=")), None)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="scipy")  # from the peers' calls
     table = Table("case", "known", "auto", "best peer", "its error", "ratio")
     results = []
     for case in chosen(list(CASES)):

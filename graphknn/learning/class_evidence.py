@@ -1,4 +1,4 @@
-"""The blend's smoothers for classes. Their default weights were fitted on real networks with few labels."""
+"""The blend's smoothers for classes. Their default weights were chosen on real and simulated networks."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,8 @@ from graphknn.learning.terrain import OPPOSITE, Outlook
 from graphknn.smoothing import Attribute, Targets
 from graphknn.smoothing.harmonic import Harmonic
 from graphknn.smoothing.poisson import Poisson
+
+_TRUST = {"structure": 0.0, "covariates": 0.3, "neighbours' covariates": 2.0, "all covariates": 1.0}  # default weights
 
 
 def _log(shares: NDArray) -> NDArray:
@@ -81,6 +83,7 @@ class ClassEvidence(Evidence):
         guess = np.exp(2 * self.leaning)
         guess *= (row_sums(shares) > 0 if deep else mass > 0) / row_sums(guess)
         self.early = self.relaxed(self._clamped(guess))
+        self.volumes = self._shares(np.ones((1, terrain.size), np.float32) @ self.early)
         self.late = self.early.copy()
         if deep:
             harmonic = Harmonic(terrain.plain, self.attribute, 1.0)
@@ -148,32 +151,31 @@ class ClassEvidence(Evidence):
         likelihood = -4 * np.log1p((likelihood.max(axis=1, keepdims=True) - likelihood) / 4)
         means, variance = self.degrees
         sizes = self.terrain.standard_degree(both.count)
+        early = self._shares(both.mean(self.early))
         features = [
             Feature("class frequency", np.broadcast_to(np.log(self.prior), votes.shape), spread=0.35, rival=1),
-            Feature("neighbours", np.log1p(votes)),
-            Feature("neighbours", self._shares(votes, 0.5)),
-            Feature("two steps", _log(self._shares(both.mean(self.voted))), 0.36, 0.34, 0.35),
-            Feature("two steps", _log(self._shares(both.mean(self.twins))), 0, 0.76, 0.35),
+            Feature("neighbours", np.log1p(votes), 0, 0.2, short=1),
+            Feature("neighbours", self._shares(votes, 0.5), short=0.5),
+            Feature("two steps", _log(self._shares(both.mean(self.voted))), spread=0.35),
+            Feature("two steps", _log(self._shares(both.mean(self.twins))), spread=0.35),
             Feature("diffusion", _log(self._shares(both.mean(self.diffused))), spread=0.35),
-            Feature("poisson", outlook.own(self.leaning), 0.6, 0.6, 0.35),
-            Feature("propagation", _log(self._shares(both.mean(self.early))), 0.2, 0.3, 0.35),
-            Feature("propagation", _log(self._shares(both.mean(self.late))), 0.48, 0, 0.35),
-            Feature("class map", likelihood, 0, 0.44, 0.35, rival=0.3),
+            Feature("poisson", outlook.own(self.leaning), spread=0.35),
+            Feature("propagation", _log(early), 0.4, 0.4, 0.35, short=0.2),
+            Feature("propagation", (early - self.volumes) * np.sqrt(np.minimum(both.count, 100)), 1.2, 1.2, 0.35),
+            Feature("propagation", _log(self._shares(both.mean(self.late))), spread=0.35),
+            Feature("class map", likelihood, 0, 0.2, 0.35, rival=0.3),
             Feature("class map", self.fits["class map"](self._surroundings(outlook)) - self.prior),
-            Feature("structure", ((sizes - means / 2) * means / variance).clip(-4, 4), 0.1, 0.1, 0.5, rival=0.7),
+            Feature("structure", ((sizes - means / 2) * means / variance).clip(-4, 4), spread=0.5, rival=0.7),
         ]
         for name, view in outlook.views.items():
             if view is not both:
-                features.append(Feature(name, np.log1p(view.mean(self.labels) * view.count), 0, 0.1))
+                features.append(Feature(name, np.log1p(view.mean(self.labels) * view.count), 0, 0.05))
             if name in OPPOSITE:
-                features.append(Feature(name, self._shares(view.mean(self.shared[name])), 0.45, 0.25))
+                features.append(Feature(name, self._shares(view.mean(self.shared[name])), 0.25, 0.15))
         for name, design in self.designs.by_name.items():
-            fitted = self.fits[name](design(outlook))
-            linear, logarithmic = _TRUST[name]
-            features.append(Feature(name, fitted - self.prior, linear, linear, 1 + linear / 2, rival=1.5))
-            features.append(
-                Feature(name, _log(np.maximum(fitted, 0)) - _log(self.prior), logarithmic, logarithmic, 0.35)
-            )
+            fitted, trust = self.fits[name](design(outlook)), _TRUST[name]
+            features.append(Feature(name, fitted - self.prior, trust, trust, 1 + trust / 2, rival=1.5, short=trust))
+            features.append(Feature(name, _log(np.maximum(fitted, 0)) - _log(self.prior), spread=0.35))
         if self.designs.points is not None:
             features = [each if each.smoother in _TRUST else _halved(each) for each in features]
             features += [
@@ -186,11 +188,3 @@ class ClassEvidence(Evidence):
 
 def _halved(feature: Feature) -> Feature:
     return feature._replace(thin=feature.thin / 2, rich=feature.rich / 2)
-
-
-_TRUST = {
-    "structure": (0.2, 0.25),
-    "covariates": (0.3, 0.0),
-    "neighbours' covariates": (2.0, 0.0),
-    "all covariates": (1.0, 0.0),
-}

@@ -18,7 +18,8 @@ class Feature(NamedTuple):
     """One smoother's opinion, targets × columns, with its default weight and how far the data may move that.
 
     Each feature has two weights: `thin` for a vertex with no observed neighbour, and `rich` for one with many.
-    `rival` is its weight in a second set of defaults, for attributes that neighbours do not share.
+    `rival` is its weight in a second set of defaults, for attributes that neighbours do not share, and `short` in a
+    third, for attributes of which nothing carries farther than one step.
     """
 
     smoother: str
@@ -27,6 +28,7 @@ class Feature(NamedTuple):
     rich: float = 0.0
     spread: float = 1.0
     rival: float = 0.0
+    short: float = 0.0
 
 
 class Opinions(NamedTuple):

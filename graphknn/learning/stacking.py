@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from graphknn.learning.evidence import Opinions, softmax
 
+_SCALE = 0.35  # how far all the defaults may grow or shrink together
+
 
 def thinness(opinions: Opinions) -> NDArray:
     """How far each target uses the `thin` weights rather than the `rich` ones."""
@@ -42,19 +44,21 @@ def defaults(opinions: Opinions) -> NDArray:
     return np.array([[feature.thin, feature.rich] for feature in opinions.features], float).T.ravel()
 
 
-def _priors(opinions: Opinions, freedoms: tuple[float, ...], doubt: float) -> Iterator[tuple[NDArray, NDArray, float]]:
+def _priors(
+    opinions: Opinions, freedoms: dict[float, float], rival: float, short: float
+) -> Iterator[tuple[NDArray, NDArray, float]]:
     """Yield Gaussian priors: each one's centre, precision, and log probability times its normalising constant.
 
-    A feature's two weights tend to move together, and all the defaults to grow or shrink together. The rival
-    defaults start with the odds `doubt`.
+    A feature's two weights tend to move together, and all the defaults to grow or shrink together. `freedoms`
+    gives the odds of each looseness; `rival` and `short` those of the other sets of defaults.
     """
     spreads = np.array([feature.spread for feature in opinions.features])
     shape = np.kron([[1, 0.7], [0.7, 1]], np.diag(spreads**2))
-    rival = np.tile([feature.rival for feature in opinions.features], 2)
-    for centre, odds in [(defaults(opinions), 1), (rival, doubt)][: 2 if doubt else 1]:
-        for freedom in freedoms:
-            covariance = freedom**2 * shape + min(freedom, 0.5) ** 2 * np.outer(centre, centre)
-            yield centre, np.linalg.inv(covariance), np.log(odds) - np.linalg.slogdet(covariance)[1] / 2
+    others = np.tile([[feature.rival, feature.short] for feature in opinions.features], (2, 1)).T
+    for centre, odds in zip([defaults(opinions), *others], [1, rival, short], strict=True):
+        for freedom, chance in freedoms.items() if odds else ():
+            covariance = freedom**2 * shape + _SCALE**2 * np.outer(centre, centre)
+            yield centre, np.linalg.inv(covariance), np.log(odds * chance) - np.linalg.slogdet(covariance)[1] / 2
 
 
 def _average(values: list[NDArray], evidence: list[float]) -> NDArray:
@@ -64,8 +68,12 @@ def _average(values: list[NDArray], evidence: list[float]) -> NDArray:
 def fit_classes(example: Opinions, table: NDArray, offset: NDArray, truth: NDArray) -> NDArray:
     """Fit a conditional logit. The classes share the weights, so few labels go a long way."""
     table = table - table[np.arange(len(truth)), truth][:, None]
-    freedoms = (0.25, 0.7) if len(truth) < 150 else (0.4, 1.5) if len(truth) < 600 else (1.5,)
-    priors = _priors(example, freedoms, 0.1 if len(truth) < 600 else 0)
+    if len(truth) < 150:
+        priors = _priors(example, {0.25: 1, 0.9: 0.2}, 0.05, 0.5)
+    elif len(truth) < 600:
+        priors = _priors(example, {0.3: 1, 1.2: 0.5}, 0.05, 0)
+    else:  # so many vertices outweigh any prior
+        priors = _priors(example, {1.2: 1}, 0, 0)
     fits, evidence = [], []
     for centre, precision, constant in priors:
         weights, likelihood = _newton(table, offset, truth, centre, precision, fits[-1] if fits else centre)
@@ -106,7 +114,7 @@ def fit_numbers(example: Opinions, table: NDArray, truth: NDArray) -> tuple[NDAr
     """
     (count, width), flat = truth.shape, table.reshape(truth.size, -1).astype(float)
     gram, fits, inverses, evidence = flat.T @ flat / width, [], [], []
-    for centre, precision, constant in _priors(example, (0.03, 0.1, 0.3, 1.0), 1):
+    for centre, precision, constant in _priors(example, {0.03: 1, 0.1: 0.5, 0.3: 0.1, 1: 0.02}, 0.2, 0.5):
         errors = truth.ravel() - flat @ centre
         moment, noise = flat.T @ errors / width, np.mean(errors**2)
         for _ in range(2):

@@ -12,7 +12,9 @@ MASKS = 10
 
 
 def _links(graph: Graph) -> csr_array:
-    return csr_array(undirected(graph).weights > 0).astype(float)
+    """Return the undirected graph without its weights, with the 32-bit indices that `csgraph` needs."""
+    links = undirected(graph).weights > 0
+    return csr_array((np.ones(links.nnz), links.indices.astype(np.int32), links.indptr.astype(np.int32)), links.shape)
 
 
 def blocks(graph: Graph, attribute: Attribute, rng: np.random.Generator) -> list[NDArray]:
@@ -50,7 +52,6 @@ def _halve(links: csr_array, observed: NDArray, rng: np.random.Generator) -> NDA
     """Give each vertex to the nearer of two observed seeds. Of a few draws, keep the most even."""
     from scipy.sparse.csgraph import dijkstra
 
-    links = csr_array((links.data, links.indices.astype(np.int32), links.indptr.astype(np.int32)), shape=links.shape)
     best, least = observed, np.inf
     for _ in range(8):
         seeds = rng.choice(np.flatnonzero(observed), 2, replace=False)
@@ -64,11 +65,12 @@ def _halve(links: csr_array, observed: NDArray, rng: np.random.Generator) -> NDA
 
 
 def like_missing(graph: Graph, attribute: Attribute, rng: np.random.Generator) -> list[NDArray]:
-    """Draw ten masks that resemble the real gaps in degree, and in the share of neighbours that are missing too.
+    """Draw ten masks that resemble the real gaps in degree, in missing neighbours, and in depth.
 
     A mask takes a tenth of the observed vertices. Seeds are drawn to match the gaps' degrees; the mask then grows
-    along edges for as long as its vertices have fewer missing neighbours than the real gaps have, or are less often cut
-    off from every observed neighbour.
+    along edges from ever fewer seeds, for as long as its vertices have fewer missing neighbours than the real gaps have,
+    are less often cut off from every observed neighbour, or lie nearer to an observed vertex. If one patch of that size
+    is still too shallow, it takes up to half of the observed vertices.
     """
     links, observed = _links(graph), attribute.observed
     if observed.all():
@@ -86,29 +88,43 @@ def like_missing(graph: Graph, attribute: Attribute, rng: np.random.Generator) -
         shares = links[rows] @ gaps.astype(float) / np.maximum(degrees[rows], 1)
         return np.array([shares.mean(), (shares == 1).mean()])
 
-    goal, masks = exposure(~observed, np.flatnonzero(~observed)), []
+    def depth(gaps: NDArray, rows: NDArray) -> float:
+        """The mean number of steps to an observed vertex, where there is a path."""
+        hops = _hops(links, np.flatnonzero(~gaps))[rows]
+        return hops[hops < np.inf].sum() / max(np.count_nonzero(hops < np.inf), 1)
+
+    goal, deep = exposure(~observed, np.flatnonzero(~observed)) - 0.03, 0.9 * depth(~observed, ~observed)
+    shapes = [(size, int(size / 2 ** (step / 2))) for step in range(int(2 * np.log2(size)) + 1)]
+    most = min(observed.sum() // 2, (~observed).sum())
+    shapes += [(int(size * 2 ** (step / 2)), 1) for step in range(1, int(2 * np.log2(max(most / size, 1))) + 1)]
+    masks, step = [], 0
     for _ in range(MASKS):
-        luck = rng.gumbel(size=len(graph))
-        for reach in range(int(np.log2(size)) * 2 + 1):
-            mask = _grown(links, odds, luck, size, max(1, int(size / 2 ** (reach / 2))))
-            if (exposure(~observed | mask, np.flatnonzero(mask)) >= goal - 0.03).all():
+        luck, first = rng.gumbel(size=len(graph)), max(step - 2, 0)
+        for step in range(first, len(shapes)):
+            count, seeds = shapes[step]
+            mask = _grown(links, odds, luck, count, max(seeds, 1))
+            gaps, rows = ~observed | mask, np.flatnonzero(mask)
+            if (seeds <= 1 or (exposure(gaps, rows) >= goal).all()) and (deep <= 1 or depth(gaps, rows) >= deep):
                 break
-        masks.append(np.flatnonzero(mask))
+        masks.append(rows)
     return masks
+
+
+def _hops(links: csr_array, starts: NDArray) -> NDArray:
+    from scipy.sparse.csgraph import dijkstra
+
+    return dijkstra(links, indices=starts, min_only=True)
 
 
 def _grown(links: csr_array, odds: NDArray, luck: NDArray, size: int, seeds: int) -> NDArray:
     """Draw `seeds` vertices by their odds, and add the vertices nearest to them until there are `size`."""
-    from scipy.sparse.csgraph import dijkstra
-
     with np.errstate(divide="ignore"):
         keys = np.log(odds) + luck
     chosen = np.argsort(-keys)[:seeds]
     if seeds < size:
-        lengths = csr_array((links.data, links.indices.astype(np.int32), links.indptr.astype(np.int32)), links.shape)
-        hops = dijkstra(lengths, indices=chosen, min_only=True, unweighted=True)
+        hops = _hops(links, chosen)
         unlikely = np.exp(-np.exp(-luck)) < 1 - odds * odds.sum() / (odds**2).sum()  # thins out the rarer degrees
-        chosen = np.lexsort((-keys, hops, unlikely, odds == 0))[:size]
+        chosen = np.lexsort((-keys, hops, unlikely, odds == 0))[: min(size, np.count_nonzero(odds))]
     mask = np.zeros(len(odds), bool)
     mask[chosen] = True
     return mask

@@ -126,7 +126,8 @@ class Harmonic(Smoother):
         """Yield blocks of each vertex's class probabilities, and the cost (−log) of the evidence that it passes on."""
         edges, balance = self._edges()
         walk, leaving = self._walk(edges, self.alpha, balance)
-        solve, mass, costs = Solver(walk), np.ones((1, 1)), None
+        whole = self.attribute.width <= 32 and len(self.class_blocks()) == 1
+        solve, mass, costs = Solver(walk, whole=whole), np.ones((1, 1)), None
         if self.alpha < 1:
             solve = Solver(walk, TOLERANCE / 1e4)
             mass = solve(leaving @ self.sources.mass[:, None])
@@ -138,7 +139,7 @@ class Harmonic(Smoother):
             else:
                 costs, edges = self._conditioned(edges)
                 walk, leaving = self._walk(edges, 1)
-                solve, mass = Solver(walk), np.ones((1, 1))
+                solve, mass = Solver(walk, whole=whole), np.ones((1, 1))
         for block in self.class_blocks():
             values = self.sources.sums[:, block].toarray()
             values[self.unknown] = solve(leaving @ values).clip(0) / mass

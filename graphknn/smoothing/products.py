@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from graphknn.runtime import run, thread_count
 
-_THREADED = 3_000_000  # terms in a product from which a second thread pays
+_THREADED = 1_500_000  # terms in a product from which a second thread pays
 _COMPILED = 20_000_000  # and from which the compiler does
 
 

@@ -8,7 +8,8 @@ No single method suits every graph, so they are tried from the cheapest on:
 4. Elimination without subtraction, for weights so uneven that the system is singular in floating point.
 
 A small residual proves little when part of the graph hangs by a light edge. So each solve carries one more column,
-the chance that the walk ends at all, whose answer is known to be 1. A method counts only if it finds that too.
+the chance that the walk ends at all, whose answer is known to be 1. A method counts only if it finds that too. Where
+the columns are all the ways for the walk to end, their sum serves.
 """
 
 from collections.abc import Iterator
@@ -19,13 +20,15 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array
 
 from graphknn.graph import per_edge, per_row
-from graphknn.runtime import one_blas_thread, require_memory
+from graphknn.runtime import one_blas_thread, require_memory, spans
 from graphknn.smoothing.elimination import Method, Reduction, solve_exactly
 from graphknn.smoothing.products import multiplier
 
 TOLERANCE = 1e-8
+_SLACK = 10 * TOLERANCE  # the error that a finished solution may have
 _DENSE = 250  # vertices
 _PATIENCE = 250  # iterations
+_COLUMNS = 31  # solved together; more would fall out of the cache
 _WIDEST = 12_000  # the bandwidth beyond which LU factors outgrow memory
 
 
@@ -38,19 +41,19 @@ class Walk:
     def __init__(self, steps: csr_array, leak: NDArray, balance: NDArray | None = None) -> None:
         self.steps, self.leak, self.balance = steps, leak, balance
 
-    def methods(self, tolerance: float) -> Iterator[Method]:
-        """Yield ever more careful methods."""
+    def methods(self, tolerance: float, check: slice) -> Iterator[Method]:
+        """Yield ever more careful methods. The solution's columns `check` must add up to 1."""
         if len(self.leak) <= _DENSE:
             yield partial(_dense, self.steps)
         else:
-            yield partial(_iterate, self.steps, self.balance, tolerance, _PATIENCE)
+            yield partial(_iterate, self.steps, self.balance, tolerance, check, _PATIENCE)
         core = Reduction(self.steps, self.leak, self.balance)
         if len(self.leak) > _DENSE:
             core.prune()
             width = _bandwidth(core.steps)
             patience = min(width**3 / (4 * core.steps.nnz + 1), 20_000)
             if patience > _PATIENCE:
-                yield core.around(partial(_iterate, core.steps, core.balance, tolerance, patience))
+                yield core.around(partial(_iterate, core.steps, core.balance, tolerance, check, patience))
             if width < _WIDEST:
                 yield core.around(_factored(core.steps))
         core.exhaust()
@@ -59,22 +62,35 @@ class Walk:
 
 
 class Solver:
-    """Solves a walk's system for one block of right-hand sides after another, or raises."""
+    """Solves a walk's system for one block of right-hand sides after another, or raises.
 
-    def __init__(self, walk: Walk, tolerance: float = TOLERANCE) -> None:
-        self.walk, self._methods = walk, walk.methods(tolerance)
+    `whole` promises that each block's columns add up to the walk's `leak`.
+    """
+
+    def __init__(self, walk: Walk, tolerance: float = TOLERANCE, whole: bool = False) -> None:
+        self.walk, self.whole, self._check = walk, whole, slice(None) if whole else slice(-1, None)
+        self._methods = walk.methods(tolerance, self._check)
         self._method: Method | None = None
 
     def __call__(self, rhs: NDArray) -> NDArray:
         if not self.walk.steps.nnz:
             return rhs
-        rhs = np.ascontiguousarray(np.column_stack([rhs, self.walk.leak]))
+        if self.whole:
+            return self._solve(np.ascontiguousarray(rhs))
+        solution = np.empty(rhs.shape)
+        for part in spans(rhs.shape[1], max(_COLUMNS, 2**17 // len(rhs))):
+            solution[:, part] = self._solve(np.column_stack([np.ascontiguousarray(rhs[:, part]), self.walk.leak]))[
+                :, :-1
+            ]
+        return solution
+
+    def _solve(self, rhs: NDArray) -> NDArray:
         with np.errstate(all="ignore"), one_blas_thread():
             while method := self._method or next(self._methods, None):
                 solution = method(rhs)
-                if solution is not None and _error(solution) <= 10 * TOLERANCE and np.isfinite(solution.sum()):
+                if solution is not None and np.isfinite(solution.sum()) and _error(solution[:, self._check]) <= _SLACK:
                     self._method = method
-                    return solution[:, :-1]
+                    return solution
                 self._method = None
         raise RuntimeError(
             f"The solver did not converge on {len(rhs):,} unknown vertices, as the edge weights are too uneven; "
@@ -82,8 +98,8 @@ class Solver:
         )
 
 
-def _error(solution: NDArray) -> float:
-    return np.abs(solution[:, -1] - 1).max()
+def _error(chances: NDArray) -> float:
+    return np.abs(chances @ np.ones(chances.shape[1]) - 1).max()
 
 
 def _dense(steps: csr_array, rhs: NDArray) -> NDArray | None:
@@ -115,7 +131,7 @@ def _bandwidth(steps: csr_array) -> float:
 
 
 def _iterate(
-    steps: csr_array, balance: NDArray | None, tolerance: float, patience: float, rhs: NDArray
+    steps: csr_array, balance: NDArray | None, tolerance: float, check: slice, patience: float, rhs: NDArray
 ) -> NDArray | None:
     """Iterate on all columns as one long vector. Give up when the rate says that `patience` steps will not do."""
     if balance is None:
@@ -129,8 +145,8 @@ def _iterate(
     goal = tolerance**2 * np.vdot(scale, scale)
     lows = [np.inf]
     for count, (solution, residual, squares) in enumerate(states):
-        near = squares <= goal and _error(solution[:, -1:] / scale) <= TOLERANCE
-        if near and (np.abs(residual) <= tolerance * scale).all():
+        near = squares <= goal and (np.abs(residual) <= tolerance * scale).all()
+        if near and _error(solution[:, check] / scale) <= _SLACK / 2:
             return solution / scale
         lows.append(min(lows[-1], squares))
         if not 0 < squares < np.inf or count > patience:
@@ -175,9 +191,8 @@ def _bicgstab(steps: csr_array, rhs: NDArray) -> Iterator[tuple[NDArray, NDArray
         damping = np.vdot(second, residual) / np.vdot(second, second)
         solution += damping * residual
         residual -= damping * second
-        if (squares := np.vdot(residual, residual)) < (10 * TOLERANCE) ** 2 * len(
-            rhs
-        ):  # the running residual drifts from the true one
+        squares = np.vdot(residual, residual)
+        if squares < _SLACK**2 * len(rhs):  # the running residual drifts from the true one
             true = rhs - solution + step(solution)
             if np.abs(true - residual).max() > TOLERANCE / 10:
                 residual, direction, image, squares = true, 0 * direction, 0 * image, np.vdot(true, true)
