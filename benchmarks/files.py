@@ -115,6 +115,7 @@ def command(line, peer, script, path, size):
     return lambda: run("-m", "graphknn", *line.split(), "-o", "out.csv"), peer, lambda: run("-c", script)
 
 
+NETWORK = "edges.csv --nodes nodes.csv"
 FORMATS = {"graphml": "graphml", "gexf": "gexf", "gml": "gml", "net": "pajek"}
 CASES = {  # with the usual size, in edges or rows
     "read-edges-numbered.csv": (edge_list, 200_000),
@@ -136,9 +137,7 @@ CASES = {  # with the usual size, in edges or rows
     "write.csv.gz": (written_table, 50_000),
     "write.xlsx": (written_table, 3000),
     "command-impute": (
-        partial(
-            command, "impute edges.csv --nodes nodes.csv --attribute club --strategy propagate", "NetworkX", IMPUTE
-        ),
+        partial(command, f"impute {NETWORK} --attribute club --strategy propagate", "NetworkX", IMPUTE),
         100_000,
     ),
     "command-build": (partial(command, "build rows.csv -k 10 --exclude side", "scikit-learn", BUILD), 20_000),

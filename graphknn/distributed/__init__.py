@@ -3,8 +3,8 @@
     rows ──> fitting ──> spatial or pairing ──> edges ──> means
     encode   one metric  search, task by task   the frame  smoothing over it
 
-`tasks` builds the one task graph, `found` searches a block and merges lists, and `labels` moves labels about.
-`graphs` puts `knn_graph` in front, so names load on first use here too: an in-memory table never needs Dask.
+`tasks` builds the one task graph, `found` searches a block, `merging` joins its lists with others, and `labels` moves
+labels about. `graphs` puts `knn_graph` in front, so names load on first use: an in-memory table never needs Dask.
 """
 
 from importlib import import_module

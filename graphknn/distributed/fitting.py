@@ -112,8 +112,8 @@ def fit(tasks: Tasks, blocks: Blocks, request: Request, rehearsed: Metric, width
     points, count, scale = blocks.points, len(blocks.points), request.scale
     survey = tasks.add(_survey, tasks.each(_glance, points, size=sample), k=request.k)
     power = rehearsed.p if isinstance(rehearsed, Minkowski) else None
-    scalings: list[Key] = []
-    returned: list[list[Key]] = [[] for _ in points]
+    scalings: Any = []
+    returned: list[Any] = [[] for _ in points]
     if scale in BY_COLUMN or power is not None:
         groups = np.array_split(np.arange(width), min(width, count))
         sent = tasks.each(_by_column, points, survey, groups=groups, scale=scale)
@@ -209,18 +209,25 @@ def _middle(survey: Survey) -> NDArray[np.float64]:
 def _triangle(points: NDArray, survey: Survey) -> NDArray:
     """A triangle with the same sums and products as the rows, once a column of ones stands before them."""
     rows = np.column_stack([np.ones(len(points)), np.nan_to_num(points) - _middle(survey)])
-    return np.linalg.qr(rows, mode="r") if len(rows) else rows
+    return _triangle_of(rows) if len(rows) else rows
+
+
+def _triangle_of(rows: NDArray) -> NDArray:
+    return np.asarray(np.linalg.qr(rows, mode="r"))
 
 
 def _fit_space(survey: Survey, columns: Columns, scalings: list[Any], triangles: list[Any], request: Request) -> Space:
     """Fit the metric on a few rows that have the range and the gaps of X, or else its covariance."""
-    scaling = Scaling(*map(np.concatenate, zip(*scalings, strict=True))) if request.scale in BY_COLUMN else None
+    scaling = None
+    if request.scale in BY_COLUMN:
+        factors, center = map(np.concatenate, zip(*scalings, strict=True))
+        scaling = Scaling(factors, center)
     few = np.vstack([survey.sample[:: len(survey.sample) // 256 + 1], survey.extremes, survey.extremes[:1]])
     priced = isinstance(request.fit(np.eye(2, columns.width)), Minkowski)
     if priced and survey.gappy.any():
         few[-1, survey.gappy] = np.nan
     elif triangles:
-        spread = np.linalg.qr(np.vstack(triangles), mode="r")[1:, 1:]
+        spread = _triangle_of(np.vstack(triangles))[1:, 1:]
         few = np.vstack([spread, -spread]) * np.sqrt(len(spread) / survey.offsets[-1])
     metric = request.fit(few if priced else np.nan_to_num(few), columns.categorical, scaling)
     if isinstance(metric, Minkowski):

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphknn.distributed.fitting import Request, Space
+from graphknn.distributed.merging import merge_lists, resort
 from graphknn.distributed.rows import Rows
 from graphknn.graph import per_edge, per_row, row_entries, row_numbers
 from graphknn.graph.edges import kept_pointers, pointers
 from graphknn.runtime import require_memory, spans
 from graphknn.search import Searcher, tie_shares
 from graphknn.search.engines.settled import PRECISION
-from graphknn.search.ties import beyond
+from graphknn.search.ties import TIE
 from graphknn.space.mapped import Mapped
 
 SLACK = 1 + 10 * PRECISION  # more than a tie, or the rounding of a mapped metric, can move a distance
@@ -36,6 +37,12 @@ class Found(NamedTuple):
         indptrs, targets, distances, recalls = zip(*parts, strict=True)
         indptr = pointers(np.concatenate([np.diff(each) for each in indptrs]))
         return Found(indptr, np.concatenate(targets), np.concatenate(distances), np.fmin.reduce(recalls))
+
+    def between(self, start: int, stop: int) -> "Found":
+        """A copy of consecutive lines."""
+        entries = slice(self.indptr[start], self.indptr[stop])
+        indptr = self.indptr[start : stop + 1] - entries.start
+        return Found(indptr, self.targets[entries].copy(), self.distances[entries].copy(), self.recall)
 
     def take(self, lines: NDArray) -> "Found":
         indptr, entries = row_entries(self.indptr, lines)
@@ -83,8 +90,8 @@ def find(space: Space, rows: Rows, queries: Rows | None = None) -> Found:
 def _with_ties(searcher: Searcher, points: NDArray | None, k: int) -> Found:
     copies, reach = searcher.copies, searcher.reach(points, k + (points is None))
     groups = Found(*reach)
-    size = per_row(np.add, copies.counts[reach.groups], reach.indptr)
-    size = float(size @ copies.counts if points is None else size.sum())
+    sizes = per_row(np.add, copies.counts[reach.groups], reach.indptr)
+    size = float(sizes @ copies.counts if points is None else sizes.sum())
     require_memory(64 * size, f"A block of {size:,.0f} edges to tied rows", "drop duplicate rows, or use ties='first'")
     groups = groups.take(copies.group) if points is None else groups
     starts, members = copies.members()
@@ -100,37 +107,23 @@ def comparable(space: Space, found: Found, rows: Rows, queries: Rows) -> Found:
     owners, lines = row_numbers(found.indptr), np.searchsorted(rows.ids, found.targets)
     parts = spans(len(lines), 2**17 / rows.points.shape[1])
     measured = [space.metric.measure(queries.points[owners[part]], rows.points, lines[part, None]) for part in parts]
-    return found._replace(distances=np.concatenate(measured)[:, 0])
+    found = found._replace(targets=found.targets.copy(), distances=np.concatenate(measured).ravel())
+    resort(*found[:3], space.request.ties == "first")
+    return found
 
 
-def merge(parts: Sequence[tuple[NDArray, Found]], count: int, request: Request) -> Found:
-    """Merge lists, each given with the lines that it belongs to, into `count` lines of the k nearest and their ties."""
-    every = Found.join([found for _, found in parts])
-    owners = per_edge(np.concatenate([lines for lines, _ in parts]), every.indptr)
-    keys = np.empty(len(owners), complex)  # by line, then by distance; a stable sort only has to merge the runs
-    keys.real, keys.imag = owners, every.distances
-    order = keys.argsort(kind="stable")
-    keys, targets = keys[order], every.targets[order]
-    if (repeats := keys[1:] == keys[:-1]).any():  # equal distances go to the earlier row
-        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-        runs = np.append(True, ~repeats)[tied].cumsum()
-        targets[tied] = targets[tied[np.lexsort((targets[tied], runs))]]
-    found = Found(pointers(np.bincount(owners, minlength=count)), targets, keys.imag, every.recall)
-    if request.ties == "first":
-        return found.keep(np.arange(len(targets)) < per_edge(found.indptr[:-1] + request.k, found.indptr))
-    return found.keep(~beyond(found.distances, per_edge(found.kth(request.k), found.indptr)))
-
-
-def replaced(found: Found, lines: NDArray, better: Found) -> Found:
-    """Return a copy of `found` with other lists in some lines."""
-    indptr, entries = row_entries(found.indptr, lines)
-    if np.array_equal(indptr, better.indptr):
-        targets, distances = found.targets.copy(), found.distances.copy()
-        targets[entries], distances[entries] = better.targets, better.distances
-        return Found(found.indptr, targets, distances, np.fmin(found.recall, better.recall))
-    chosen = np.arange(len(found.indptr) - 1)
-    chosen[lines] = len(chosen) + np.arange(len(lines))
-    return Found.join([found, better]).take(chosen)
+def merge(found: Found, offers: Sequence[tuple[NDArray, Found]], request: Request) -> Found:
+    """Merge offers, each given with the lines that it is for, into new lists of the k nearest and their ties."""
+    offered = Found.join([Found.nothing(0), *(offer for _, offer in offers)])
+    lines = np.concatenate([np.empty(0, np.int64), *(lines for lines, _ in offers)])
+    room, count, first = len(found.targets) + len(offered.targets), len(found.indptr) - 1, request.ties == "first"
+    room = min(room, (count + 1) * request.k) if first else room
+    indptr, targets, distances = merged = np.zeros(count + 1, np.int64), np.empty(room, np.int64), np.empty(room)
+    merge_lists(
+        found[:3], offered[:3], lines, lines.argsort(kind="stable"), request.k, 0.0 if first else 1 + TIE, merged
+    )
+    targets, distances = (np.array(part[: indptr[-1]], copy=None if first else True) for part in (targets, distances))
+    return Found(indptr, targets, distances, np.fmin(found.recall, offered.recall))
 
 
 def finish(space: Space, found: Found, rows: Rows) -> Neighbors:

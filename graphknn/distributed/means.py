@@ -81,7 +81,8 @@ def smooth(edges: Any, values: Any, *, strategy: str = "observed", kind: str | M
     homes = tasks.each(_own_edges, tasks.exchange(tasks.each(_deal_edges, tasks.adopt(edges), **owners), count))
     held = tasks.exchange(tasks.each(_deal_values, tables, columns, **owners), count)
     asked = tasks.exchange(tasks.each(_ask_values, homes, **owners), count)
-    *told, owned = tasks.exchange(tasks.each(_tell_values, held, asked), count + 1)
+    telling = tasks.each(_tell_values, held, asked)
+    told, owned = tasks.exchange(telling, count), [tasks.item(owner, count) for owner in telling]
     meta = _template(template, kinds).set_axis(nodes.rename(None))
     frames = tasks.each(_smooth_part, homes, owned, told, columns, fill=strategy == "mean", meta=meta)
     return tasks.frame(frames, meta, "smooth")

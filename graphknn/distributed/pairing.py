@@ -37,14 +37,15 @@ def search(tasks: Tasks, fitted: Fitted) -> list[Key]:
         first, last = start // count, (stop - 1) // count
         ends = {"start": start - first * count, "stop": stop - first * count, "count": count}
         slices.append(tasks.add(_slice, fitted.rows[first : last + 1], **ends))
-    lists: list[list[Key]] = [[] for _ in slices]
-    for number, group in enumerate(groups_of(side)):
-        searched = tasks.add(_search_group, [slices[at] for at in group], space, run=number < side)
-        for place, at in enumerate(group):
-            lists[at].append(tasks.item(searched, place))
-    merged = tasks.each(_merge_slice, lists, space)
-    runs = [slice(start, start + side) for start in range(0, count, side)]
-    return [tasks.add(_settle, slices[run], merged[run], space) for run in runs]
+    groups = groups_of(side)
+    runs = [[slices[at] for at in group] for group in groups[:side]]
+    best = tasks.each(_search_run, runs, space)
+    for start in range(side, len(groups), side):  # parallel lines hold each slice once, and cross each run once
+        members = [[slices[at] for at in group] for group in groups[start : start + side]]
+        searched, slope = tasks.each(_search_group, members, space), start // side - 1
+        offers = [[tasks.item(searched[(at - slope * run) % side], run) for at in range(side)] for run in range(side)]
+        best = tasks.each(_merge_run, best, offers, space)
+    return tasks.each(_settle, runs, best, space)
 
 
 def _slice(blocks: list[Rows], start: int, stop: int, count: int) -> Rows:
@@ -55,25 +56,27 @@ def _slice(blocks: list[Rows], start: int, stop: int, count: int) -> Rows:
     return Rows.join(parts)
 
 
-def _search_group(slices: list[Rows], space: Space, run: bool) -> list[Found]:
-    """Return each slice's lists. A slice meets itself in all its groups, and that counts only in its `run`."""
+def _search_run(slices: list[Rows], space: Space) -> Found:
+    rows = Rows.join(slices)
+    return comparable(space, find(space, rows), rows, rows)
+
+
+def _search_group(slices: list[Rows], space: Space) -> list[Found]:
+    """Return each slice's lists. A slice meets itself in all its groups, and that counts only in its run."""
     rows = Rows.join(slices)
     found, bounds, parts = find(space, rows), pointers(np.array([len(part.ids) for part in slices])), []
     for at, own in enumerate(slices):
-        part = found.take(np.arange(bounds[at], bounds[at + 1]))
-        if not run and len(own.ids):
+        part = found.between(bounds[at], bounds[at + 1])
+        if len(own.ids):
             part = part.keep((part.targets < own.ids[0]) | (part.targets > own.ids[-1]))
         parts.append(comparable(space, part, rows, own))
     return parts
 
 
-def _merge_slice(lists: list[Found], space: Space) -> Found:
-    lines = np.arange(len(lists[0].indptr) - 1)
-    best = merge([(lines, lists[0])], len(lines), space.request)
-    for found in lists[1:]:
-        best = merge([(lines, best), (lines, found.within(best.kth(space.request.k)))], len(lines), space.request)
-    return best
+def _merge_run(best: Found, offers: list[Found], space: Space) -> Found:
+    bounds = pointers(np.array([len(offer.indptr) - 1 for offer in offers]))
+    return merge(best, [(np.arange(*bounds[at : at + 2]), offer) for at, offer in enumerate(offers)], space.request)
 
 
-def _settle(slices: list[Rows], lists: list[Found], space: Space) -> Neighbors:
-    return finish(space, Found.join(lists), Rows.join(slices))
+def _settle(slices: list[Rows], best: Found, space: Space) -> Neighbors:
+    return finish(space, best._replace(distances=best.distances.copy()), Rows.join(slices))

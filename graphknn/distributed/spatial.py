@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphknn.distributed.fitting import Fitted, Space, Survey, ranges
-from graphknn.distributed.found import SLACK, Found, Neighbors, comparable, find, finish, merge, replaced
+from graphknn.distributed.found import SLACK, Found, Neighbors, comparable, find, finish, merge
 from graphknn.distributed.rows import Rows
 from graphknn.distributed.tasks import Key, Tasks
+from graphknn.graph import per_edge
 from graphknn.space import Metric
 from graphknn.space.cosine import Cosine
 from graphknn.space.mapped import Mapped
@@ -33,7 +34,7 @@ def search(tasks: Tasks, fitted: Fitted) -> list[Key]:
     cells = tasks.each(_cell, tasks.exchange(tasks.each(_deal, fitted.rows, cuts, space), count))
     boxes = tasks.add(_all_boxes, tasks.each(_box, cells, space))
     searched = [tasks.add(_search_cell, cell, boxes, space, own=at) for at, cell in enumerate(cells)]
-    *questions, own = tasks.exchange(searched, count + 1)
+    questions, own = tasks.exchange(searched, count), [tasks.item(cell, count) for cell in searched]
     answers = tasks.exchange(tasks.each(_answer, cells, questions, space), count)
     return tasks.each(_settle, cells, own, answers, space)
 
@@ -192,7 +193,10 @@ def _answer(rows: Rows, questions: list[Question | None], space: Space) -> list[
 
 def _settle(rows: Rows, found: Found, answers: list[tuple[NDArray, Found] | None], space: Space) -> Neighbors:
     offers = [answer for answer in answers if answer is not None]
-    lines = np.unique(np.concatenate([rows.ids[:0], *(lines for lines, _ in offers)]))
-    parts = [(lines, comparable(space, found.take(lines), rows, rows.take(lines))), *offers]
-    better = merge([(np.searchsorted(lines, some), part) for some, part in parts], len(lines), space.request)
-    return finish(space, replaced(found, lines, better), rows)
+    if offers and isinstance(space.metric, Mapped):  # only the lists that meet others need to be measured alike
+        lines = np.unique(np.concatenate([lines for lines, _ in offers]))
+        offers.append((lines, comparable(space, found.take(lines), rows, rows.take(lines))))
+        others = np.ones(len(rows.ids), bool)
+        others[lines] = False
+        found = found.keep(per_edge(others, found.indptr))
+    return finish(space, merge(found, offers, space.request), rows)

@@ -1,8 +1,9 @@
 """One Dask task graph, built up without computing anything."""
 
+import math
 import operator
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphknn.graph.edges import pointers
+from graphknn.runtime import spans
 
 try:
     import dask.array as da
@@ -22,6 +24,7 @@ except ImportError as error:
     raise ImportError("graphknn.distributed needs Dask: pip install 'dask[array,dataframe,distributed]'.") from error
 
 Key = Any
+MOST_PIECES = 1024  # in an exchange without relays
 
 
 def is_array(X: Any) -> bool:
@@ -70,13 +73,25 @@ class Tasks:
         columns = [given if isinstance(given, list) else [given] * count for given in inputs]
         return [self.add(function, *row, **constants) for row in zip(*columns, strict=True)]
 
-    def item(self, key: Key, at: int) -> Key:
+    def item(self, key: Key, at: int | slice) -> Key:
         """Return a key for one item of a result, so that it travels alone."""
         return self._keep("piece", operator.itemgetter(at), TaskRef(key))
 
-    def exchange(self, senders: Sequence[Key], count: int) -> list[list[Key]]:
-        """Each sender holds a piece for each of `count` receivers. Return each receiver's pieces."""
-        return [[self.item(sender, at) for sender in senders] for at in range(count)]
+    def exchange(self, senders: list[Key], count: int) -> list[Any]:
+        """Each sender holds a piece for each of `count` receivers. Return an input that lists each receiver's pieces.
+
+        Many pieces go in bundles through relays, which takes about 2·count^1.5 tasks where one each would take count².
+        """
+        width = math.isqrt(count)
+        if len(senders) * count <= MOST_PIECES or min(len(senders), width) < 4:
+            return [[self.item(sender, at) for sender in senders] for at in range(count)]
+        inputs = []
+        for part in spans(count, width):
+            bundles = [self.item(sender, part) for sender in senders]
+            relays = [self.add(_relay, bundles[some]) for some in spans(len(senders), width)]
+            for at in range(part.stop - part.start):
+                inputs.append(self.add(_unbundle, [self.item(relay, at) for relay in relays]))
+        return inputs
 
     def frame(self, keys: list[Key], meta: pd.DataFrame, name: str) -> Any:
         """Return the lazy DataFrame that has these partitions."""
@@ -90,6 +105,14 @@ class Tasks:
         key = f"{name}-{self.token}", len(self.graph)
         self.graph[key] = Task(key, function, *inputs)
         return key
+
+
+def _relay(bundles: list[list[Any]]) -> list[list[Any]]:
+    return [list(pieces) for pieces in zip(*bundles, strict=True)]
+
+
+def _unbundle(bundles: list[list[Any]]) -> list[Any]:
+    return [piece for bundle in bundles for piece in bundle]
 
 
 def _reference(given: Key | list[Key] | None) -> Any:

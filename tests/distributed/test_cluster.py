@@ -59,7 +59,7 @@ def test_lazy_results_keep_their_persisted_inputs(client, spread):
     np.testing.assert_array_equal(predicted.compute(), model.predict(X + 1))
 
 
-@pytest.mark.parametrize(("width", "task", "ties"), [(2, "answer", "first"), (10, "merge_slice", "share")])
+@pytest.mark.parametrize(("width", "task", "ties"), [(2, "answer", "first"), (10, "merge_run", "share")])
 def test_a_worker_killed_midway_changes_nothing(client, tmp_path, width, task, ties):
     class Fatal(WorkerPlugin):
         """The first worker to start `task` dies, with the lists that it has found."""

@@ -254,3 +254,17 @@ def test_bad_tables_are_refused():
         knn_edges(dd.from_pandas(people(), 3), 90, metric="gower").compute()
     with pytest.raises(MemoryError, match="knn_edges"):
         gk.knn_graph(da.zeros((10**12, 2), chunks=(10**12 // 2, 2)), 5)
+
+
+@both_partitions
+def test_many_blocks_exchange_through_relays(partition, monkeypatch):
+    monkeypatch.setattr("graphknn.distributed.tasks.MOST_PIECES", 0)
+    monkeypatch.setattr(pairing, "side_for", lambda blocks: 5)
+    frame = people().assign(height=np.arange(90) % 7, weight=np.arange(90) % 5)
+    edges = knn_edges(dd.from_pandas(frame, 18), 3, scale="rank", partition=partition)
+    assert_same_edges(edges.compute(), frame, 3, scale="rank")
+
+
+def test_the_tasks_do_not_grow_with_the_square_of_the_blocks():
+    sizes = [len(knn_edges(da.zeros((4000, 2), chunks=(10, 2)), 1, blocks=blocks).dask) for blocks in (36, 144)]
+    assert sizes[1] < 8 * sizes[0]

@@ -94,3 +94,8 @@ def test_bad_edges_are_named(edges):
         smooth(dd.from_pandas(edges[["source"]], 2), {0: 0.5})
     with pytest.raises(ValueError, match="-1"):
         smooth(dd.from_pandas(edges.assign(weight=-1.0), 2), {0: 0.5}).compute()
+
+
+def test_many_partitions_exchange_through_relays(edges, values, monkeypatch):
+    monkeypatch.setattr("graphknn.distributed.tasks.MOST_PIECES", 0)
+    assert_same_estimates(smooth(dd.from_pandas(edges, 17), dd.from_pandas(values["size"], 5)), edges, values["size"])
