@@ -83,11 +83,10 @@ def embeddings(n):
         from huggingface_hub import hf_hub_download
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-        tokenizer.no_padding()
+        tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
         model = onnxruntime.InferenceSession(hf_hub_download(MODEL, "onnx/model_quantized.onnx"))
         texts = sorted({line.split()[0].replace("_", " ") for line in _wordnet("index")})
-        tokens = sorted((text.ids for text in tokenizer.encode_batch(texts)), key=len)[:100_000]
+        tokens = sorted((text.ids for text in tokenizer.encode_batch(texts, padding=None)), key=len)[:100_000]
         parts = []
         for length in sorted(set(map(len, tokens))):
             same = np.array([ids for ids in tokens if len(ids) == length])

@@ -1,7 +1,7 @@
 """How work runs: threads, progress, interruption and memory. `runtime.compiler` alone imports numba."""
 
-from graphknn.runtime.memory import require_memory
+from graphknn.runtime.memory import allocate, require_memory
 from graphknn.runtime.progress import Progress
 from graphknn.runtime.threads import one_blas_thread, run, spans, thread_count
 
-__all__ = ["Progress", "one_blas_thread", "require_memory", "run", "spans", "thread_count"]
+__all__ = ["Progress", "allocate", "one_blas_thread", "require_memory", "run", "spans", "thread_count"]

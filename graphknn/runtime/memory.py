@@ -1,8 +1,14 @@
-"""Refuse at once what cannot fit in memory."""
+"""Refuse at once what cannot fit in memory, and claim the rest in steps."""
 
 import os
 import sys
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphknn.runtime.threads import spans
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -22,3 +28,13 @@ def require_memory(size: float, what: str, way_out: str) -> None:
     """Raise MemoryError if `what` needs `size` bytes and there are not that many."""
     if size > 1e8 and size > (limit := memory_limit()):
         raise MemoryError(f"{what} needs {size / 1e9:,.1f} GB, and the limit here is {limit / 1e9:,.1f} GB; {way_out}.")
+
+
+def allocate(shape: Any, dtype: Any = np.float64) -> NDArray:
+    """Like `numpy.empty`, but a large array claims its pages in steps: all at once, they would hold up Ctrl-C."""
+    array = np.empty(shape, dtype)
+    if array.nbytes > 2**28:
+        pages = array.reshape(-1)[:: 4096 // array.itemsize]
+        for part in spans(len(pages), 2**13):
+            pages[part] = 0
+    return array

@@ -12,6 +12,7 @@ agree with each other exactly, on any number of threads and in any batch.
         Chooser                   size, width, a sample's intrinsic dimension, a trial of the tree, k
           Direct, Listed          NumPy: small inputs, cdist's metrics, precomputed distances
           Tree                    few dimensions; categories and gaps; any exponent
+          Views   -> Tree         columns of very many categories
           Tiles, Cells            many dimensions: exact, and with `recall`
           Inverted                sparse rows
           Settled -> Chooser      Mahalanobis and great-circle, through a map
@@ -34,25 +35,26 @@ general p, terms are (gap / radius)^p with the logarithm and the exponential rep
 
 **Tiles.** Rows are centred, turned onto orthonormal axes, shortened (the dropped coordinates are replaced by their
 length, and ||a| - |b|| <= |a - b|), drawn into a ball or cube, and rounded to integers. None of the steps before the
-rounding moves two rows apart. The rounding moves each of the h coordinates by at most half a step, so codes lie at most
-radius / step + sqrt(h) apart (h for Manhattan, 1 for Chebyshev). The float64 errors are relative to a row's own length,
-which ends at most 22,500 steps. The largest, in the dropped length, is sqrt(2 d sqrt(h) e) of that: under half a step
-for each row at the widest input, and one more step of slack covers both. Integer sums are exact, and cannot overflow
-within the ball. Where neighbours lie closer than the range can resolve, each column is instead folded with a period that
-is a power of two: folding is exact and moves no two rows apart. A query that wastes too many measurements is searched
-again with codes fitted to its own scale, and one whose guessed limit held fewer than k rows is searched again without.
+rounding moves two rows apart. The rounding moves each of the h coordinates by at most half a step, so codes lie at
+most radius / step + sqrt(h) apart (h for Manhattan, 1 for Chebyshev). The float64 errors are relative to a row's own
+length, which ends at most 22,500 steps. The largest, in the dropped length, is sqrt(2 d sqrt(h) e) of that: under half
+a step for each row at the widest input, and one more step of slack covers both. Integer sums are exact, and cannot
+overflow within the ball. Where neighbours lie closer than the range can resolve, each column is instead folded with a
+period that is a power of two: folding errs by e of the period and moves no two rows apart. A query that wastes too many measurements
+is searched again with codes fitted to its own scale, and one whose guessed limit held fewer than k rows is searched
+again without.
 
 **Cosine.** Filters see unit vectors, whose chord is sqrt(2 L). 1 - cos errs by at most (d + 8) e absolutely, and is
 used only above 1e-3, which gives the stretch; below that the unit vectors are subtracted, and their rounding is the
 leeway. A zero row stays at the origin, nearer to everything than its true chord of sqrt(2).
 
-**Products.** In `Direct` and `Inverted`, |q|² + |x|² - 2 q.x errs by at most about d e (|q|² + |x|²), where d counts the
-stored terms; four or more times that is taken off. The Manhattan form, with min(|q|, |x|) for the product, is alike.
-Whole numbers with sums under 2^48 have no error.
+**Products.** In `Direct` and `Inverted`, |q|² + |x|² - 2 q.x errs by at most about d e (|q|² + |x|²), where d counts
+the stored terms; four or more times that is taken off. The Manhattan form, with min(|q|, |x|) for the product, is
+alike. Whole numbers with sums under 2^48 have no error.
 
-**Maps.** The image of a row errs by at most `doubt`: a few e on the unit sphere, and (d + 8) e |x| |root|_F for a matrix
-product. `Settled` measures directly every entry within twice that of another, or not known to nine digits, and searches
-deeper until the last entry, less the doubt, lies beyond the k-th.
+**Maps.** The image of a row errs by at most `doubt`: a few e on the unit sphere, and (d + 8) e |x| |root|_F for a
+matrix product. `Settled` measures directly every entry within twice that of another, or not known to nine digits, and
+searches deeper until the last entry, less the doubt, lies beyond the k-th.
 """
 
 from graphknn.search.graphs import knn_graph

@@ -64,6 +64,13 @@ class Copies(NamedTuple):
         """The rows of each group in order, as an index pointer and an array."""
         return np.append(0, np.cumsum(self.counts)), np.argsort(self.group, kind="stable")
 
+    def earliest(self, most: int) -> NDArray:
+        """The first `most` rows of each group, in order."""
+        if most == 1:
+            return self.first
+        indptr, members = self.members()
+        return np.sort(members[np.arange(len(members)) - indptr[:-1].repeat(self.counts) < most])
+
 
 def crowded(points: Points) -> bool:
     """Whether, by a sample, the typical row has dozens of copies."""

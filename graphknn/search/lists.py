@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from graphknn.runtime import allocate
+
 Lists = tuple[NDArray[np.float64], NDArray[np.integer]]
 
 
 def blank(count: int, k: int) -> Lists:
-    return np.empty((count, k)), np.empty((count, k), np.int32)
+    return allocate((count, k)), allocate((count, k), np.int32)
 
 
 def gather(lists: Lists, order: NDArray) -> Lists:

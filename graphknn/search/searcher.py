@@ -15,7 +15,7 @@ from graphknn.runtime import Progress, require_memory, spans, thread_count
 from graphknn.search.copies import Copies, crowded
 from graphknn.search.engines.choice import Chooser
 from graphknn.search.job import Job
-from graphknn.search.lists import Lists
+from graphknn.search.lists import Lists, blank, without
 from graphknn.search.ties import Reach, beyond
 from graphknn.space import Metric, Points, fit_metric
 
@@ -84,10 +84,7 @@ class Searcher:
         if most and self.copies.counts.max() <= most:
             most = 0
         if most not in self._engines:
-            rows = None
-            if most:
-                indptr, members = self.copies.members()
-                rows = np.sort(members[np.arange(len(self)) - indptr[:-1].repeat(self.copies.counts) < most])
+            rows = self.copies.earliest(most) if most else None
             self._engines[most] = Chooser(self.metric, self.points, rows, self.recall, self.random_state)
         return self._engines[most]
 
@@ -147,7 +144,9 @@ class Searcher:
         depth, parts = min(k + 1 + k // 8, len(counts)), []
         pending = np.arange(queries.shape[0])
         with self.job() as job:
-            lists = self._with_own(engine, depth, job) if points is None else engine.search(queries, depth, job)
+            if points is None:
+                others = engine.search(None, depth - 1, job) if depth > 1 else blank(len(pending), 0)
+            lists = self._with_own(others, pending, queries) if points is None else engine.search(queries, depth, job)
             self.measured_recall = self.recall and engine.measured_recall
             while True:
                 distances, groups = self.metric.finish(lists[0], queries), lists[1]
@@ -166,16 +165,16 @@ class Searcher:
                 depth = min(2 * depth + 4 if len(parts) < 3 else 8 * depth, len(counts))
                 require_memory(30.0 * depth * len(pending), f"Sharing the ties of {len(pending):,} rows", _UNTIE)
                 lists = engine.search(queries, depth, job.part(0))
+                if points is None:
+                    lists = self._with_own(without(lists, pending), pending, queries)
 
-    def _with_own(self, engine: Chooser, depth: int, job: Job) -> Lists:
-        count = len(self.copies.counts)
-        distances, groups = np.zeros((count, depth)), np.empty((count, depth), np.int32)
-        groups[:, 0] = np.arange(count)
-        if depth > 1:
-            distances[:, 1:], groups[:, 1:] = engine.search(None, depth - 1, job)
+    def _with_own(self, others: Lists, own: NDArray, queries: Points) -> Lists:
+        """Put each query's own group in front of its list."""
+        distances, groups = blank(len(own), 1 + others[0].shape[1])
+        distances[:, 0], groups[:, 0] = 0, own
+        distances[:, 1:], groups[:, 1:] = others
         if self.metric.name == "cosine":  # zero vectors lie at 1 even from each other
-            blank = np.concatenate([abs(engine.points[part]).sum(axis=1) == 0 for part in spans(count, 4096)])
-            distances[blank, 0] = 1
+            distances[:, 0] = np.concatenate([abs(queries[part]).sum(axis=1) == 0 for part in spans(len(own), 4096)])
         return distances, groups
 
 

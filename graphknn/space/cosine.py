@@ -36,7 +36,7 @@ class Cosine(Metric):
     def prepare(self, points: NDArray) -> NDArray:
         self.refuse_gaps(points)
         if self.scaling.factors is not None:
-            points = np.subtract(self.scaling.warp(points), self.scaling.center, dtype=np.float64)
+            points = np.asarray(self.scaling.warp(points), np.float64) - self.scaling.center
             points *= self.scaling.factors
         if points.dtype == np.float64:
             largest = np.concatenate([np.abs(points[part]).max(axis=1) for part in spans(len(points), 1024)])

@@ -64,11 +64,13 @@ class Metric:
 
     def measure(self, queries: Points, points: Points, index: NDArray) -> NDArray[np.float64]:
         """Return the distance from each query i to the rows points[index[i]]."""
-        parts = spans(index.shape[1], 2**17 / (len(index) * points.shape[1]) + 1)
-        own = np.asarray(queries, np.float64)[:, None, :]
+        own, found = np.asarray(queries, np.float64)[:, None, :], np.empty(index.shape)
         with np.errstate(over="ignore", under="ignore", invalid="ignore", divide="ignore"):
-            found = [self._between(own, np.asarray(points[index[:, part]], np.float64)) for part in parts]
-        return found[0] if len(found) == 1 else np.hstack(found)
+            for lines in spans(len(index), 2**16 / (index.shape[1] * points.shape[1])):
+                for part in spans(index.shape[1], 2**17 / points.shape[1]):
+                    theirs = np.asarray(points.take(index[lines, part], axis=0), np.float64)
+                    found[lines, part] = self._between(own[lines], theirs)
+        return found
 
     def _between(self, queries: NDArray, points: NDArray) -> NDArray[np.float64]:
         """Distances from queries of shape (m, 1, d) to points of shape (m, c, d), which may be overwritten."""

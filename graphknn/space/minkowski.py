@@ -18,7 +18,9 @@ def unit_of(values: NDArray, factors: NDArray | float) -> float:
     with np.errstate(over="ignore", under="ignore"):
         sizes = np.abs(values * factors)
     sizes = sizes[(sizes > 0) & (sizes < np.inf)]
-    typical = np.median(sizes) if len(sizes) else 1.0
+    if not len(sizes) or 1e-100 < sizes.min() <= sizes.max() < 1e100:
+        return 1.0
+    typical = np.median(sizes)
     return 1.0 if 1e-100 < typical < 1e100 else 2.0 ** max(-1000, min(1000, int(np.log2(typical))))
 
 
@@ -62,7 +64,9 @@ class Minkowski(Metric):
 
     def _between(self, queries: NDArray, points: NDArray) -> NDArray[np.float64]:
         ruler = self.ruler_for(queries)
-        gaps = np.abs(np.subtract(queries, points, out=points), out=points)
+        gaps = np.subtract(queries, points, out=points)
+        if ruler.power != SQUARE or ruler.mode == TABLE:
+            np.abs(gaps, out=gaps)
         if ruler.mode == TABLE:
             np.minimum(gaps, ruler.caps, out=gaps)
             np.copyto(gaps, self.costs(queries[:, 0])[:, None], where=np.isnan(gaps))
@@ -73,8 +77,9 @@ class Minkowski(Metric):
         total = row_sums(gaps * gaps if ruler.power == SQUARE else np.float_power(gaps, self.p))
         result = np.sqrt(total) if ruler.power == SQUARE else np.float_power(total, 1 / self.p)
         if self.p > 1 and (lost := (total < 1 / SAFE) | (total > SAFE)).any():
-            largest = gaps[lost].max(axis=-1)
-            again = np.float_power(row_sums(np.float_power(gaps[lost] / largest[:, None], self.p)), 1 / self.p)
+            gaps = np.abs(gaps[lost])
+            largest = gaps.max(axis=-1)
+            again = np.float_power(row_sums(np.float_power(gaps / largest[:, None], self.p)), 1 / self.p)
             result[lost] = np.where((largest > 0) & (largest < np.inf), again * largest, largest)
         return result
 
@@ -123,7 +128,8 @@ class Minkowski(Metric):
 
 def _by_products(queries: NDArray, points: NDArray, ruler: Ruler, low: NDArray, high: NDArray) -> bool:
     """Bracket squared distances as |q|² + |x|² - 2 q.x about a central row. Return False if that overflows."""
-    center = np.median(points[:: len(points) // 8 + 1], axis=0)
+    some = np.sort(points[:: len(points) // 8 + 1], axis=0)
+    center = some[len(some) // 2]
     queries, points = (queries - center) * ruler.factors, (points - center) * ruler.factors
     own, theirs = (np.einsum("ij,ij->i", rows, rows) for rows in (queries, points))
     if not own.max() + theirs.max() < SAFE:

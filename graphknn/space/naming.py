@@ -18,7 +18,8 @@ from graphknn.space.scaling import Scaling, fit_scaling
 from graphknn.space.sparse import Sparse
 
 POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf, "minkowski": None, "gower": 1.0}
-OPTIONS = dict.fromkeys(POWERS, ("w",)) | {"minkowski": ("w", "p"), "mahalanobis": ("M", "VI")}
+OPTIONS: dict[str, tuple[str, ...]] = dict.fromkeys(POWERS, ("w",))
+OPTIONS |= {"minkowski": ("w", "p"), "mahalanobis": ("M", "VI")}
 OPTIONS |= dict.fromkeys(("cosine", "great_circle", "precomputed"), ())
 ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
 TABULAR = (*POWERS, "hamming")  # these can compare categories
@@ -90,10 +91,11 @@ def fit_metric(
         return Mahalanobis(warped, scaling, params.get("M", params.get("VI")))
     if params.get("w") is not None:
         weights = _weights(params["w"], points.shape[1])
-        factors = (1 if factors is None else factors) * (weights > 0 if power == np.inf else weights ** (1 / power))
+        weights = np.sign(weights) if power == np.inf else weights ** (1 / power)
+        factors = weights if factors is None else factors * weights
     if sparse.issparse(points):
         return Sparse(name, warped, 2 if name == "cosine" else power, scaling, factors)
-    return Minkowski(name, warped, power, scaling, None if factors is None else factors.astype(np.float64), categorical)
+    return Minkowski(name, warped, power, scaling, factors, categorical)
 
 
 def _power(name: Any, chosen: Any, p: Any) -> float:

@@ -90,6 +90,19 @@ def test_categories_and_gaps(engine, p, d):
     assert_allclose(distances, np.take_along_axis(truth, indices, 1), rtol=1e-12)
 
 
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+@pytest.mark.parametrize("spread", [0, 3, 1000])
+def test_columns_of_very_many_categories(p, spread):
+    rng = np.random.default_rng(spread)
+    X = np.column_stack([rng.integers(size, size=1700) for size in (spread + 1, 4, 500, 900)]).astype(float)
+    X[:, 0] /= 7
+    X[rng.random(X.shape) < 0.03] = np.nan
+    X, Q, categorical = X[:1500], X[1500:], np.array([False, True, True, True])
+    for queries in (None, Q):
+        found = [with_engine(e, X, queries, 6, categorical, metric="minkowski", p=p) for e in ("views", "direct")]
+        assert_array_equal(*found)
+
+
 @pytest.mark.parametrize("engine", ["direct", "inverted"])
 @pytest.mark.parametrize("metric", ["cosine", "euclidean", "manhattan"])
 @pytest.mark.parametrize("values", ["whole", "real", "offset"])

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import nullcontext
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from graphknn.search.engines.codes import WIDEST
 from graphknn.search.engines.direct import Direct, Listed
 from graphknn.search.engines.pilot import Pilot
 from graphknn.search.engines.settled import Settled
+from graphknn.search.engines.views import Views, scattered_columns
 from graphknn.search.job import Job
 from graphknn.search.lists import Lists
 from graphknn.space import Metric, Points
@@ -77,7 +79,10 @@ class Chooser:
             loaded = "graphknn.search.engines.tree" in sys.modules
             return "tree" if loaded and pairs > 10**4 and self.asked > 32 else "direct"
         ruler = metric.ruler_for(queries)
-        if ruler.mode == TABLE or ruler.power == POWER or not 5 < width <= WIDEST or total * width < 30_000:
+        count = total if queries is None else len(queries)
+        if ruler.mode == TABLE:
+            return "views" if count * total > 1e8 and self._scattered else "tree"
+        if ruler.power == POWER or not 5 < width <= WIDEST or total * width < max(30_000, 400_000 / count):
             return "tree"
         if self._favourite is None:
             self._favourite = "tree" if self._tree_is_faster(queries is None, k, job) else "tiles"
@@ -98,6 +103,10 @@ class Chooser:
         if tree > tiles:
             del self.engines["tree"]
         return tree <= tiles
+
+    @cached_property
+    def _scattered(self) -> list[int]:
+        return scattered_columns(self.metric, self.points)
 
     def _pilot_for(self, k: int) -> Pilot:
         if self._pilot is None:
@@ -123,9 +132,11 @@ class Chooser:
             from graphknn.search.engines.inverted import Inverted
 
             return Inverted(metric, points)
-        if name == "tree":
+        if name in ("tree", "views"):
             from graphknn.search.engines.tree import Tree
 
+            if name == "views":
+                return Views(metric, points, self._scattered, partial(Tree, job=job.part(0)))
             return Tree(metric, points, job)
         from graphknn.search.engines.cells import Cells
         from graphknn.search.engines.tiles import Tiles

@@ -91,4 +91,6 @@ class Coder(NamedTuple):
         exponents = np.frexp(gains / (2 * room))[1]
         turns = np.clip(np.ldexp(self.metric.coordinates(points), exponents), -(2.0**60), 2.0**60)
         turns -= np.rint(turns)
+        turns += 0.25  # or rows near a round number would lie on a crease in every column
+        turns -= np.rint(turns)
         return (np.abs(turns, out=turns) - 0.25) * np.ldexp(gains, -exponents)

@@ -24,7 +24,7 @@ class Settled:
         self.engine = engine_for(self.plain, self.images)
 
     def _embed(self, points: NDArray, job: Job) -> NDArray[np.float64]:
-        parts = spans(len(points), 2**17 / points.shape[1])
+        parts = spans(len(points), max(256, 2**15 / points.shape[1]))
         return np.concatenate(job.part(0).run(lambda part: self.metric.embed(points[part]), parts))
 
     def search(self, queries: NDArray | None, k: int, job: Job) -> Lists:
@@ -48,21 +48,29 @@ class Settled:
         k = result[0].shape[1]
 
         def work(part: slice) -> NDArray:
-            lines, queries = pending[part], rows[pending[part]]
+            lines = part if len(pending) == len(rows) else pending[part]
+            queries = rows[lines]
             distances, indices = self.plain.finish(lists[0][part], queries), lists[1][part]
             farthest = distances[:, -1].copy()
             doubt = self.metric.doubt(queries, farthest) + farthest * (self.plain.ruler.stretch - 1)
-            close = np.diff(distances, axis=1) <= 2 * (doubt + TIE * farthest)[:, None]
-            blurred = distances <= (doubt / PRECISION)[:, None]
-            blurred[:, 1:] |= close
-            blurred[:, :-1] |= close
-            line, slot = np.divmod(np.flatnonzero(blurred), blurred.shape[1])
+            line, slot = _blurred(distances, 2 * (doubt + TIE * farthest), doubt / PRECISION)
             for some in spans(len(line), 2**17 / rows.shape[1]):
                 again = self.metric.measure(queries[line[some]], self.points, indices[line[some], slot[some], None])
                 distances[line[some], slot[some]] = again[:, 0]
             line = np.unique(line)
-            distances[line], indices[line] = nearest_first(distances[line], indices[line], blurred.shape[1])
+            distances[line], indices[line] = nearest_first(distances[line], indices[line], indices.shape[1])
             result[0][lines], result[1][lines] = distances[:, :k], indices[:, :k]
-            return lines[:0] if complete else lines[distances[:, k - 1] >= farthest - doubt]
+            return pending[:0] if complete else pending[part][distances[:, k - 1] >= farthest - doubt]
 
-        return np.concatenate(job.run(work, spans(len(pending), 2**16 / lists[0].shape[1])))
+        return np.concatenate(job.run(work, spans(len(pending), 2**17 / lists[0].shape[1])))
+
+
+def _blurred(distances: NDArray, apart: NDArray, least: NDArray) -> tuple[NDArray, NDArray]:
+    """The lines and slots of the sorted entries that lie within `apart` of another, or under `least`, of their line."""
+    flat, depth = distances.ravel(), distances.shape[1]
+    steps = flat[1:] - flat[:-1]
+    steps[depth - 1 :: depth] = np.inf
+    close, small = np.flatnonzero(steps <= apart.max()), np.flatnonzero(flat <= least.max())
+    close, blurred = close[steps[close] <= apart[close // depth]], np.zeros(len(flat), bool)
+    blurred[close] = blurred[close + 1] = blurred[small[flat[small] <= least[small // depth]]] = True
+    return np.divmod(np.flatnonzero(blurred), depth)

@@ -201,7 +201,7 @@ def _wrap(context: Any, builder: Any, kind: Any, raw: Any) -> Any:
 
 def vector_code(returns: type | None) -> Callable[[Callable[..., Any]], Any]:
     """Make a function in this notation callable from kernels. It returns an int, a float or None."""
-    result = {int: types.int64, float: types.float64, None: types.none}[returns]
+    result = types.none if returns is None else types.int64 if returns is int else types.float64
 
     def decorate(body: Callable[..., Any]) -> Any:
         def emit(context: Any, builder: Any, signature: Any, packed: Any) -> Any:

@@ -55,13 +55,13 @@ def search(
         for entry in range(queries.indptr[i], queries.indptr[i + 1]):
             column = queries.indices[entry]
             value = queries.data[entry] * index.factors[column]
-            start, stop = np.uint64(index.columns.indptr[column]), np.uint64(index.columns.indptr[column + 1])
+            low, high = np.uint64(index.columns.indptr[column]), np.uint64(index.columns.indptr[column + 1])
             if squared:
-                for at in range(start, stop):
+                for at in range(low, high):
                     shared[np.uint32(rows[at])] += value * values[at]
             else:  # |a - b| = |a| + |b| - 2 min(|a|, |b|) for like signs, and |a| + |b| otherwise
                 sign, value = math.copysign(1.0, value), abs(value)
-                for at in range(start, stop):
+                for at in range(low, high):
                     shared[np.uint32(rows[at])] += max(min(value, sign * values[at]), 0.0)
         limit = worst = np.inf
         for start in range(0, count, WIDTH):

@@ -30,6 +30,7 @@ ROWS = 8 if WIDE_REGISTERS else 2  # queries that meet a block at once: as many 
 HALF = COLS // 2
 BOXED = 32  # leading codes that a tile's box covers
 OPEN, CLOSED = 2**31 - 1, -(2**31)  # limits that let every pair through, and none
+HOPELESS = 1e7  # steps: far beyond any two codes
 KINDS = (SQUARE, ABSOLUTE, LARGEST)
 
 
@@ -52,7 +53,7 @@ def _bound_tile(
     out: Array,
     masks: Array,
 ) -> None:
-    """Bound queries rows[at : at + ROWS] against positions start to stop; mark the pairs within the limit of either end."""
+    """Bound queries rows[at : at + ROWS] against positions start to stop; mark the pairs within either's limit."""
     zero = at.constant(0, I32).spread(HALF)
     for variant in cases(power * 2 + (count - at).equals(1).to(at.kind), range(2 * len(KINDS))):
         kind, alone = divmod(variant, 2)
@@ -117,8 +118,9 @@ def _word_within(bounds: Array, r: Value, word: Value, limit: Value) -> Value:
 
 @vector_code(None)
 def _tighten(ruler: Any, tiles: Any, side: Any, query: Value, worst: Value, budget: Value) -> None:
-    """Set a query's limit from the distance that it has to beat."""
+    """Set a query's limit from the distance that it has to beat. Where the codes cannot tell, it gives up sooner."""
     steps = radius_of(ruler, worst) / tiles.step + tiles.slack
+    budget = (((steps < tiles.slack * 1.5) | (steps > HOPELESS)) & (budget < OPEN)).choose(budget >> 3, budget)
     steps = ruler.power.equals(SQUARE).choose(steps * steps * 0.5, steps)
     limit = (steps < float("inf")).choose(steps.min(OPEN - 1).to(I32), OPEN)
     side.limits.set(query, to=(side.wasted.get(query) <= budget.to(I32)).choose(limit, CLOSED))
