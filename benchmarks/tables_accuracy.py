@@ -31,25 +31,25 @@ def splits(case):
         yield X.iloc[train], y[train], X.iloc[test], y[test]
 
 
-def ours(case, X, y):
-    return (gk.KNNRegressorCV() if is_regression(case) else gk.KNNClassifierCV()).fit(X, y)
+def ours(regress, X, y):
+    return (gk.KNNRegressorCV() if regress else gk.KNNClassifierCV()).fit(X, y)
 
 
-def grid_search(case, X, y):
-    pipeline, scaler = peer_pipeline(X, KNeighborsRegressor() if is_regression(case) else KNeighborsClassifier())
+def grid_search(regress, X, y):
+    pipeline, scaler = peer_pipeline(X, KNeighborsRegressor() if regress else KNeighborsClassifier())
     grid = {
         "model__n_neighbors": [1, 3, 5, 9, 15, 31],
         "model__weights": ["uniform", "distance"],
         scaler: ["passthrough", StandardScaler(), MinMaxScaler()],
     }
-    scoring = "neg_mean_squared_error" if is_regression(case) else "accuracy"
+    scoring = "neg_mean_squared_error" if regress else "accuracy"
     with warnings.catch_warnings(action="ignore"):  # some classes have fewer rows than there are folds
         return GridSearchCV(pipeline, grid, scoring=scoring, cv=5, n_jobs=-1).fit(X, y)
 
 
-def boosting(case, X, y):
+def boosting(regress, X, y):
     text = X.columns.difference(X.select_dtypes("number").columns).tolist()
-    if is_regression(case):
+    if regress:
         return HistGradientBoostingRegressor(categorical_features=text or None, random_state=0).fit(X, y)
     # Without a penalty, rare classes make its steps diverge.
     options = {"l2_regularization": 1.0, "early_stopping": False, "categorical_features": text or None}
@@ -61,7 +61,7 @@ def measure(case, fit):
     results = []
     for X, y, queries, truth in splits(case):
         start = time.perf_counter()
-        model = fit(case, X, y)
+        model = fit(is_regression(case), X, y)
         seconds = time.perf_counter() - start
         results.append((error(case, truth, model.predict(queries)), seconds))
     return np.mean(results, axis=0)
@@ -73,10 +73,10 @@ def main():
         for case in chosen(CASES):
             table.add(case, f"{measure(case, boosting)[0]:.5g}")
         return
-    grid_search("wine", *next(splits("wine"))[:2])  # start the workers
+    grid_search(False, *next(splits("wine"))[:2])  # start the workers
     table = Table("table", "graphknn", "grid search", "ratio", "graphknn, s", "grid search, s")
     for case in chosen(CASES):
-        ours(case, *next(splits(case))[:2])  # compile or load the kernels
+        ours(is_regression(case), *next(splits(case))[:2])  # compile or load the kernels
         (mine, my_time), (theirs, their_time) = measure(case, ours), measure(case, grid_search)
         table.add(case, f"{mine:.5g}", f"{theirs:.5g}", mine / theirs, my_time, their_time)
     ratios = table.column("ratio")

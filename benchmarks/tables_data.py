@@ -55,6 +55,10 @@ def error(case, truth, predicted):
     return float(np.sqrt(np.mean((truth - predicted) ** 2)) if is_regression(case) else np.mean(truth != predicted))
 
 
+def milliseconds(seconds):
+    return "" if seconds is None else f"{seconds * 1e3:,.0f}" if seconds > 0.1 else f"{seconds * 1e3:.3g}"
+
+
 def peer_pipeline(X, model):
     """Return a pipeline that fills, scales and one-hot encodes as far as X needs it, and the name of its scaler."""
     numbers = X.select_dtypes("number").columns

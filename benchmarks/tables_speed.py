@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import graphknn as gk
 from benchmarks.harness import Table, chosen, peak_memory, timed
-from benchmarks.tables_data import error, is_regression, load, peer_pipeline, read
+from benchmarks.tables_data import error, is_regression, load, milliseconds, peer_pipeline, read
 
 
 def numbers(name, most=None):
@@ -124,10 +124,6 @@ def main():
         function, *arguments = CASES[case]
         ours, theirs, note = function(*arguments)
         table.add(case, milliseconds(ours), milliseconds(theirs), theirs / ours if theirs else "", note)
-
-
-def milliseconds(seconds):
-    return "" if seconds is None else f"{seconds * 1e3:,.0f}" if seconds > 0.1 else f"{seconds * 1e3:.3g}"
 
 
 if __name__ == "__main__":

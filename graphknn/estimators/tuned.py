@@ -13,13 +13,15 @@ from graphknn.estimators.targets import read_targets, read_weights
 from graphknn.estimators.voters import Classifier, Predictor, Regressor, side_by_side
 from graphknn.graph import check_weights
 from graphknn.learning.held_out import k_values
-from graphknn.learning.sweep import Grid
+from graphknn.learning.indicators import Indicators
+from graphknn.learning.sweep import Grid, InversePower
 from graphknn.learning.tuning import Tuner, default_folds
 from graphknn.masking import Fold, generator, make_folds
 from graphknn.smoothing import Attribute
 from graphknn.space.columns import Columns, Points
 
 _KS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50)
+_WEIGHTS = ("uniform", "distance", "inverse_square", InversePower(4), InversePower(8))
 _METRICS = ("euclidean", "manhattan", "cosine")
 
 
@@ -28,7 +30,7 @@ class _Tuned(Predictor):
         self,
         n_neighbors: Any = "auto",
         *,
-        weights: Any = ("uniform", "distance", "inverse_square"),
+        weights: Any = "auto",
         scale: Any = "auto",
         metric: Any = "auto",
         learn_metric: bool = True,
@@ -60,15 +62,22 @@ class _Tuned(Predictor):
         seed = int(rng.integers(2**31))
         folds = self._folds(attribute.without(masses == 0), nodes, rng)
         options = {"recall": self.recall, "random_state": seed, "n_jobs": self.n_jobs, "progress": False}
-        tuner = Tuner(points, columns.categorical, attribute, masses, folds, self._grid(masses, folds), seed, options)
+        indicators = Indicators.fit(points, columns.categorical, self.learn_metric)
+        points = indicators.expand(points)
+        tuner = Tuner(points, indicators, attribute, masses, folds, self._grid(masses, folds), seed, options)
         choice = tuner.choose(self._scales(columns), self._metrics(columns), self.learn_metric, self.progress)
         metric = self._metric = choice.metric
+        self._indicators = indicators
         searcher = metric.searcher(metric.embed(metric.scaled(points)), **options | {"progress": self.progress})
         self._keep_rows(searcher, X, y, targets, weight)
         self._keep_columns(columns, count)
         self.n_neighbors_, self.weights_, self.scale_ = choice.k, choice.weights, metric.scale
         self.metric_ = metric.name if metric.mixing is None else "mahalanobis"
         self.metric_params_ = metric.parameters()
+        self.metric_columns_ = [
+            columns.name(at) if level < 0 else (columns.name(at), columns.levels[at][level])
+            for at, level in zip(indicators.source.tolist(), indicators.level.tolist(), strict=True)
+        ]
         self.feature_importances_, self.candidates_ = choice.importances, choice.trials
         self.evaluation_ = Evaluation(attribute, nodes, choice.outcomes, ["k"])
         return self
@@ -95,7 +104,7 @@ class _Tuned(Predictor):
             int(room.sum() - max(room[fold.hidden].sum() for fold in folds)),
             _is(self.n_neighbors, "auto"),
         )
-        weightings = _options(self.weights, "weights")
+        weightings = _options(_WEIGHTS if _is(self.weights, "auto") else self.weights, "weights")
         for weights in weightings:
             check_weights(weights)
         return Grid(k_values(_KS if automatic else self.n_neighbors, most, automatic, "n_neighbors"), weightings)
@@ -121,7 +130,7 @@ class _Tuned(Predictor):
         return self.weights_, None
 
     def _points(self, X: Any) -> Points:
-        return self._metric.apply(self._columns.encode(X))
+        return self._metric.apply(self._indicators.expand(self._columns.encode(X)))
 
 
 def _is(value: Any, word: str) -> bool:
@@ -146,7 +155,8 @@ class KNNClassifierCV(Classifier, _Tuned):
     ----------
     n_neighbors : "auto", int or iterable of int, default="auto"
         The K to try: fifteen values from 1 to 50, clipped to the data.
-    weights : one or a list of the weights of `KNNClassifier`
+    weights : "auto", or one or a list of the weights of `KNNClassifier`, default="auto"
+        Uniform, 1/d, 1/d², 1/d⁴ and 1/d⁸. The last two come as functions.
     scale : "auto", or one or a list of the scales of `knn_graph`, default="auto"
         "zscore", "minmax", "rank", and None if all columns are numbers. For sparse input, None and "minmax".
     metric : "auto", or one or a list of "euclidean", "manhattan" and "cosine", default="auto"
@@ -165,6 +175,9 @@ class KNNClassifierCV(Classifier, _Tuned):
     metric_ : {"euclidean", "manhattan", "cosine", "mahalanobis"}
     metric_params_ : dict
         `"w"`, the columns' weights, or `"M"`, the matrix; either applies to differences after the scale.
+    metric_columns_ : list
+        What the entries of `metric_params_` stand for: a column's name, or (name, level) for an indicator. A category
+        with few levels is learned as indicators, so that some of its levels can lie nearer than others.
     feature_importances_ : ndarray of shape (d,)
         How far each column moves a row under the chosen metric, as shares of 1.
     evaluation_ : Evaluation

@@ -9,7 +9,7 @@ log w, log γ and B on small batches, and the neighbours are searched again as t
 falls to zero and B is drawn toward the identity, which keeps both from fitting noise.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -44,7 +44,7 @@ class Embedding:
     categorical : ndarray of shape (d,)
     weights : ndarray of shape (d,)
         Multiply the p-th powers of scaled differences. A column of weight 0 is dropped.
-    unit : float
+    units : float or ndarray of shape (d,)
         What the scaling's factors were divided by, so that numbers differ by about as much as categories.
     mixed, mixing, completion
         The positions of the columns that are mixed, which are numbers without gaps; the matrix B; and their model.
@@ -55,7 +55,7 @@ class Embedding:
     scaling: Scaling
     categorical: NDArray
     weights: NDArray
-    unit: float = 1.0
+    units: Any = 1.0
     mixed: NDArray | None = None
     mixing: NDArray | None = None
     completion: Completion | None = None
@@ -91,7 +91,7 @@ class Embedding:
 
     def parameters(self) -> dict[str, NDArray]:
         """Return the metric as `metric_params` on differences after the named scale: "w", "M", or none for cosine."""
-        weights = self.weights * np.where(self.categorical, 1.0, np.float64(self.unit) ** -self.p)
+        weights = self.weights * np.float_power(self.units, -self.p)
         if self.mixing is None:
             return {} if self.name == "cosine" else {"w": weights}
         matrix, root = np.diag(weights), np.sqrt(weights[self.mixed])[:, None] * self.mixing
@@ -106,16 +106,26 @@ class Embedding:
         params = {"w": np.where(categorical, weights, 1.0)}
         return Searcher(embedded, categorical, metric=self.name, metric_params=params, **options)
 
-    def importances(self, spreads: NDArray) -> NDArray:
-        """Return how far each column moves a row, as shares of 1, given the columns' `spreads`."""
+    def moves(self, spreads: NDArray) -> NDArray:
+        """Return how far each column moves a row, given the columns' `spreads`."""
         moves = spreads * self.weights ** (1 / self.p)
         if self.mixing is not None:
             moves[self.mixed] *= np.linalg.norm(self.mixing, axis=1)
-        return moves / moves.sum() if moves.any() else np.full(len(moves), 1 / len(moves))
+        return moves
 
     @cached_property
     def _stretch(self) -> NDArray:
         return np.where(self.categorical, 1.0, self.weights ** (1 / self.p))
+
+
+def average(metrics: Sequence[Embedding]) -> Embedding:
+    """Return the mean of metrics that were learned from one start on different rows, in which some noise cancels."""
+    first = metrics[0]
+    weights = np.mean([each.weights * (first.weights.sum() / each.weights.sum()) for each in metrics], axis=0)
+    if first.mixed is None:
+        return replace(first, weights=weights)
+    alike = [each.mixing for each in metrics if each.mixed is not None and np.array_equal(each.mixed, first.mixed)]
+    return replace(first, weights=weights, mixing=np.mean(np.array(alike), axis=0))
 
 
 def spreads(scaled: Points, categorical: NDArray, p: int) -> NDArray:
@@ -166,9 +176,9 @@ def learn(
         for batch in batches:
             learner.step(*batch)
     metric = learner.metric()
-    importances = metric.importances(spreads(scaled, start.categorical, start.p))
+    moves = metric.moves(spreads(scaled, start.categorical, start.p))
     if metric.mixing is None and not sparse.issparse(scaled):
-        metric = replace(metric, weights=np.where(importances < NEGLIGIBLE * importances.max(), 0, metric.weights))
+        metric = replace(metric, weights=np.where(moves < NEGLIGIBLE * moves.max(), 0, metric.weights))
     return metric
 
 

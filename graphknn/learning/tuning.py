@@ -12,7 +12,8 @@ from scipy import sparse
 
 from graphknn.learning.completion import Completion
 from graphknn.learning.held_out import masked_guesses, outcomes
-from graphknn.learning.metric import Embedding, learn, spreads
+from graphknn.learning.indicators import Indicators
+from graphknn.learning.metric import Embedding, average, learn, spreads
 from graphknn.learning.sweep import Grid, Guesses
 from graphknn.masking import Fold, Outcome, make_folds
 from graphknn.runtime import Progress, one_blas_thread, run, spans, thread_count
@@ -65,8 +66,8 @@ class Tuner:
     So a row of weight 2 teaches the same as two copies of it, and the order of the rows teaches nothing.
     """
 
-    points: Points
-    categorical: NDArray
+    points: Points  # in the `columns`
+    columns: Indicators
     attribute: Attribute
     weight: NDArray
     folds: Sequence[Fold]
@@ -80,6 +81,7 @@ class Tuner:
         keys = hash_array(keys + hashes(self.attribute.data.reshape(len(keys), -1)))  # a cell: one row and target
         _, self.first, self.cell = np.unique(keys, return_index=True, return_inverse=True)
         self.scored = np.concatenate([fold.scored for fold in self.folds])
+        self.categorical = self.columns.categorical
         self.is_sparse = sparse.issparse(self.points)
         self.rounds = int(np.clip(np.sqrt(len(self.distinct)) / 15, 3, 8))  # few rows are soon learned by heart
         self.steps = 2 * self.rounds + 4
@@ -114,11 +116,11 @@ class Tuner:
 
     def _plain(self, scale: Any) -> Embedding:
         """Fit a scale, in a unit in which a typical column's typical difference is 1, as between two categories."""
-        rows, numeric = self.points[self.distinct], ~self.categorical
-        scaling = fit_scaling(rows, self.categorical, scale)
+        rows, numeric = self.points[self.distinct], ~self.columns.unscaled
+        scaling = fit_scaling(rows, ~numeric, scale)
         if scale is None:
-            scaling = Scaling(np.ones(len(numeric)), fit_scaling(rows, self.categorical, "minmax").center)
-        metric = Embedding("euclidean", scale, scaling, self.categorical, np.ones(len(numeric)))
+            scaling = Scaling(np.ones(len(numeric)), fit_scaling(rows, ~numeric, "minmax").center)
+        metric = Embedding("euclidean", scale, scaling, self.categorical, self.columns.weights)
         sizes = spreads(metric.scaled(rows), self.categorical, 2)
         varying = sizes[numeric & (sizes > 0)]
         unit = float(np.median(varying)) if len(varying) else 1.0
@@ -129,11 +131,13 @@ class Tuner:
             useful = np.fmax.reduce(rows) > np.fmin.reduce(rows)
             for at in np.flatnonzero(self.categorical & useful):
                 useful[at] = np.bincount(rows[:, at][rows[:, at] >= 0].astype(int)).max() > 1  # not an identifier
-        return replace(metric, scaling=scaling, unit=unit, weights=useful * 1.0 if useful.any() else metric.weights)
+        weights = metric.weights * (useful | ~useful.any())
+        return replace(metric, scaling=scaling, units=np.where(numeric, unit, 1.0), weights=weights)
 
     def _with_matrix(self, metric: Embedding) -> Embedding:
         """Return the Euclidean metric that stretches the columns alike, with the weightiest of them ready to mix."""
-        metric = replace(metric, name="euclidean", weights=metric.weights ** (2 / metric.p))
+        start = self.columns.weights
+        metric = replace(metric, name="euclidean", weights=start * (metric.weights / start) ** (2 / metric.p))
         if self.is_sparse:
             return metric
         whole = ~self.categorical & ~np.isnan(self.points.min(axis=0)) & (metric.weights > 0)
@@ -197,17 +201,20 @@ class Tuner:
         return Trial([metric for metric, _ in results], learned, weights, k, loss, error, kept)
 
     def _finish(self, best: Trial, trials: list[Trial]) -> Choice:
-        metric = best.metrics[0]
+        metric = average(best.metrics)
         scaled = metric.scaled(self.points)
         if best.learned != "nothing":
             metric = self._improve(metric, scaled, [], self.options | {"pace": 0.5})
         if metric.mixed is not None:
             metric = replace(metric, completion=Completion.fit(scaled[self.distinct][:, metric.mixed]))
-        importances = metric.importances(spreads(scaled[self.distinct], self.categorical, metric.p))
+        moves = self.columns.gather(metric.moves(spreads(scaled[self.distinct], self.categorical, metric.p)), metric.p)
+        importances = moves / moves.sum() if moves.any() else np.full(len(moves), 1 / len(moves))
         records = [(each.metrics[0].scale, each.metrics[0].name, *each[1:6]) for each in trials]
         measure = "error" if self.attribute.kind == "class" else "rmse"
         columns = ["scale", "metric", "learned", "weights", "n_neighbors", "loss", measure]
-        table = pd.DataFrame(records, columns=columns).sort_values("loss", kind="stable", ignore_index=True)
+        table = pd.DataFrame(records, columns=columns)
+        table["scale"] = pd.Series([record[0] for record in records], dtype=object)  # None stays None
+        table = table.sort_values("loss", kind="stable", ignore_index=True)
         by_k = outcomes(self.folds, best.guesses, self.grid)
         return Choice(metric, best.weights, best.k, importances, by_k, table)
 

@@ -95,7 +95,7 @@ class Columns:
 
     def name(self, at: int) -> Hashable:
         """Return what the user calls a column: its name, or else its position."""
-        return int(at) if self.names is None else self.names.tolist()[at]
+        return int(at) if self.names is None else self.names[at : at + 1].tolist()[0]
 
     def encode(self, Q: Any) -> Points:
         """Read query rows: by name if both tables have names, and otherwise by position."""

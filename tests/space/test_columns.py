@@ -90,7 +90,7 @@ def test_ten_thousand_levels_stay_one_column():
 def test_sparse_input_is_made_canonical_and_left_unchanged():
     matrix = sparse.csr_matrix(([1.0, 2.0, 0.0, 4.0], [2, 2, 0, 1], [0, 3, 4]), shape=(2, 3))
     columns, points = Columns.fit(matrix)
-    assert (points.indices.tolist(), points.data.tolist()) == ([2, 1], [3, 4])
+    assert (points.indices.tolist(), points.data.tolist()) == ([0, 2, 1], [0, 3, 4])  # a stored 0 may be a distance
     assert matrix.indices.tolist() == [2, 2, 0, 1]
     assert sparse.issparse(columns.encode([[0, 1, 0]]))
     assert_array_equal(Columns.fit(np.eye(3))[0].encode(matrix.todok()), [[0, 0, 3], [0, 4, 0]])
