@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
 from distributed import Client, LocalCluster, wait
 
 import graphknn as gk
@@ -20,11 +21,13 @@ from graphknn.runtime import thread_count
 K = 16
 SPEED = {  # rows, columns, blocks
     "uniform-1m-2": (1_000_000, 2, 4),
-    "uniform-4m-2": (4_000_000, 2, 4),
+    "uniform-6m-2": (6_000_000, 2, 8),
     "uniform-4m-3": (4_000_000, 3, 4),
     "normal-1m-6": (1_000_000, 6, 4),
     "normal-100k-32": (100_000, 32, 3),
-    "normal-500k-32": (500_000, 32, 3),
+    "normal-500k-32": (500_000, 32, 5),
+    "smooth-1m-2": (1_000_000, 2, 4),
+    "predict-4m-3": (4_000_000, 3, 8),
 }
 LIMIT, WIDTH, BLOCKS, FEW = 600e6, 8, 64, 3  # bytes for each worker; columns, blocks and k of the large case
 
@@ -52,34 +55,61 @@ def checksum(source, target):
     return int((np.asarray(source, np.uint64) * np.uint64(2654435761) ^ np.asarray(target, np.uint64)).sum())
 
 
+def scattered(client, X, blocks):
+    parts = [(client.scatter(part), part.shape) for part in np.array_split(X, blocks)]
+    return held(da.concatenate([da.from_delayed(part, shape, X.dtype) for part, shape in parts]))
+
+
+def held(collection):
+    collection = collection.persist()
+    wait(collection)
+    return collection
+
+
+def searching(X, spread):
+    """Return the work for one process, the work for the cluster, and a test of their results."""
+
+    def same(graph, edges):
+        sums = dask.compute(*(dask.delayed(checksum)(part["source"], part["target"]) for part in edges.to_delayed()))
+        return sum(sums) % 2**64 == checksum(*graph.weights.nonzero())
+
+    return lambda: gk.knn_graph(X, K), lambda: held(gk.distributed.knn_edges(spread, K)), same
+
+
+def smoothing(X, spread):
+    edges, values = held(gk.distributed.knn_edges(spread, K)), held(spread[:, 0])
+    frame = edges.compute()
+
+    def alone():
+        graph = gk.Graph.from_edges(frame, weight="weight", distance="distance", direction="out")
+        return gk.smooth(graph, pd.Series(X[:, 0])).to_frame()
+
+    def same(ours, theirs):
+        return np.allclose(ours.sort_index()["value"], theirs.compute().sort_index()["value"], rtol=1e-12)
+
+    return alone, lambda: held(gk.distributed.smooth(edges, values, kind="number")), same
+
+
+def predicting(X, spread):
+    model = gk.KNNRegressor(K).fit(X[:200_000], X[:200_000, 0])
+    return lambda: model.predict(X), lambda: held(model.predict(spread)), lambda a, b: (b.compute() == a).all()
+
+
 def speed(names):
     """Each side starts with its data in memory and ends with its whole result in memory."""
-    table = Table("Case", "Blocks", "One process, s", "Dask, s", "Ratio", "Same edges")
+    table = Table("Case", "Blocks", "One process, s", "Dask, s", "Ratio", "Same result")
     with cluster(None) as client:
         for name in names:
             count, width, blocks = SPEED[name]
             rng = np.random.default_rng(0)
-            X = rng.random((count, width)) if name.startswith("uniform") else rng.normal(size=(count, width))
+            X = rng.normal(size=(count, width)) if name.startswith("normal") else rng.random((count, width))
             warm_up(X[:20_000], K)
             client.run(warm_up, X[:20_000], K)
-            alone, graph = timed(lambda X=X: gk.knn_graph(X, K), budget=3, most=3)
-            expected = checksum(*graph.weights.nonzero())
-            del graph
-            parts = [(client.scatter(part), part.shape) for part in np.array_split(X, blocks)]
-            spread = da.concatenate([da.from_delayed(part, shape, X.dtype) for part, shape in parts]).persist()
-            wait(spread)
-
-            def search(spread=spread):
-                edges = gk.distributed.knn_edges(spread, K).persist()
-                wait(edges)
-                return edges
-
-            together, edges = timed(search, budget=4, most=3)
-            sums = dask.compute(
-                *(dask.delayed(checksum)(part["source"], part["target"]) for part in edges.to_delayed())
-            )
-            table.add(name, blocks, alone, together, together / alone, sum(sums) % 2**64 == expected)
-            del edges
+            case = {"smooth": smoothing, "predict": predicting}.get(name.partition("-")[0], searching)
+            *calls, same = case(X, scattered(client, X, blocks))
+            (alone, expected), (together, found) = (timed(call, budget=5, most=2) for call in calls)
+            table.add(name, blocks, alone, together, together / alone, same(expected, found))
+            del calls, expected, found
 
 
 def surface(block, count):

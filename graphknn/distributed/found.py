@@ -119,9 +119,8 @@ def merge(found: Found, offers: Sequence[tuple[NDArray, Found]], request: Reques
     room, count, first = len(found.targets) + len(offered.targets), len(found.indptr) - 1, request.ties == "first"
     room = min(room, (count + 1) * request.k) if first else room
     indptr, targets, distances = merged = np.zeros(count + 1, np.int64), np.empty(room, np.int64), np.empty(room)
-    merge_lists(
-        found[:3], offered[:3], lines, lines.argsort(kind="stable"), request.k, 0.0 if first else 1 + TIE, merged
-    )
+    order, tie = lines.argsort(kind="stable"), 0.0 if first else 1 + TIE
+    merge_lists(found[:3], offered[:3], lines, order, request.k, tie, merged)
     targets, distances = (np.array(part[: indptr[-1]], copy=None if first else True) for part in (targets, distances))
     return Found(indptr, targets, distances, np.fmin(found.recall, offered.recall))
 

@@ -14,11 +14,17 @@ from numpy.typing import NDArray
 from pandas.api.types import is_bool_dtype
 
 from graphknn.distributed.labels import by_owner, joined
-from graphknn.distributed.tasks import Key, Tasks, empty_like, is_array, is_frame
+from graphknn.distributed.tasks import Key, Tasks, empty_like, is_array, is_frame, sizeof
 from graphknn.graph import Graph, label_index, locate
 from graphknn.graph.labels import require_unique
 from graphknn.smoothing import Attribute, Targets, encode
 from graphknn.smoothing.local import Local
+
+
+@sizeof.register(Graph)
+def _bytes_of(graph: Graph) -> int:
+    """Workers spill to disk by the sizes that Dask knows."""
+    return int(sizeof(tuple(graph.edges)) + sizeof(graph.nodes))
 
 
 class Column(NamedTuple):
@@ -37,7 +43,8 @@ def smooth(edges: Any, values: Any, *, strategy: str = "observed", kind: str | M
         A `source` is estimated from its `target`s. A `weight` column weighs the edges, and a `distance` column breaks
         tied votes. The edges may lie in any partitions, in any order.
     values : Series, DataFrame or array, of Dask or in memory; or a dict
-        Matched by index label, an array by position. A node that is absent is missing.
+        Matched by index label, an array by position. A node that is absent is missing, and one without any edge is
+        unreached.
     strategy : {"observed", "mean"}
         A missing neighbour is left out, or counts as the mean of all the observed values.
     kind : {"auto", "number", "class"}, or a dict of them by column
@@ -213,9 +220,14 @@ def _tell_values(held: list[tuple[pd.Index, NDArray]], asked: list[pd.Index]) ->
     keys, known = joined([keys for keys, _ in held]), np.concatenate([data for _, data in held])
     require_unique(keys, "values")
     codes, nodes = joined(asked).factorize()
+    lines = nodes.get_indexer(keys)
+    if len(isolated := keys[lines < 0]):  # a frame of edges cannot list a node that has none
+        if (keys.dtype != nodes.dtype or keys.dtype == object) and len(nodes):
+            locate(nodes, isolated[isolated.map(str).isin(nodes.map(str))])  # refuses "7" beside 7
+        lines[lines < 0] = len(nodes) + np.arange(len(isolated))
+        nodes = joined([nodes, isolated])
     data = np.full((len(nodes), known.shape[1]), np.nan)
-    if len(keys):
-        data[locate(nodes, keys)] = known
+    data[lines] = known
     parts = np.split(codes, np.cumsum([len(labels) for labels in asked])[:-1])
     return [*((labels, data[part]) for labels, part in zip(asked, parts, strict=True)), nodes]
 

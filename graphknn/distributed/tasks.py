@@ -19,6 +19,7 @@ try:
     import dask.dataframe as dd
     import dask.threaded
     from dask.base import get_scheduler
+    from dask.sizeof import sizeof as sizeof
     from dask.task_spec import List, Task, TaskRef
 except ImportError as error:
     raise ImportError("graphknn.distributed needs Dask: pip install 'dask[array,dataframe,distributed]'.") from error

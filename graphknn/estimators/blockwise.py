@@ -2,6 +2,7 @@
 
 import copy
 import uuid
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -9,6 +10,9 @@ import numpy as np
 import pandas as pd
 from dask import delayed
 from scipy.sparse import csr_array
+
+from graphknn.learning.completion import CompletedRows
+from graphknn.search import Searcher
 
 
 def by_block(estimator: Any, method: str, X: Any) -> Any:
@@ -18,27 +22,34 @@ def by_block(estimator: Any, method: str, X: Any) -> Any:
         raise ValueError(f"X has {X.ndim} dimension(s). Reshape your data to a Dask table of rows by columns.")
     columns = estimator._columns
     columns.align(np.zeros((1, X.shape[1])) if is_array else pd.DataFrame(0, [0], X.columns))  # a mismatch fails now
-    model = delayed(copy.copy(estimator), name=f"model-{uuid.uuid4().hex}", traverse=False)  # a refit leaves it be
+    model = delayed(_for_workers(estimator), name=f"model-{uuid.uuid4().hex}", traverse=False)  # a refit leaves it be
     blank = _blank(estimator, method, X)
-    if isinstance(blank, pd.DataFrame):
-        import dask.dataframe as dd
-
-        return dd.from_delayed(_each(X.to_delayed(), model, method, blank), blank, X.divisions, verify_meta=False)
-    X = X.rechunk({1: -1}) if is_array else X
-    blocks = X.to_delayed(optimize_graph=False).flat if is_array else X.to_delayed()  # optimising would drop futures
-    results = _each(blocks, model, method, blank)
-    sizes = X.chunks[0] if is_array else [np.nan] * X.npartitions
+    apply = partial(_apply, method=method, blank=blank)
+    if is_array:  # optimising would let go of a persisted array's futures
+        blocks = X.rechunk({1: -1}).to_delayed(optimize_graph=False).flat
+        results, sizes = [delayed(apply, name=method)(block, model) for block in blocks], X.chunks[0]
+    elif isinstance(blank, pd.DataFrame):
+        return X.map_partitions(apply, model, meta=blank, enforce_metadata=False)
+    else:
+        parts = X.map_partitions(apply, model, meta=(method, object), enforce_metadata=False)
+        results, sizes = parts.to_delayed(), [np.nan] * X.npartitions
     if isinstance(blank, list):
         return [_stacked([result[at] for result in results], sizes, one) for at, one in enumerate(blank)]
     return _stacked(results, sizes, blank)
 
 
-def _each(blocks: Any, model: Any, method: str, blank: Any) -> list[Any]:
-    blank = delayed(blank, name=f"blank-{uuid.uuid4().hex}", traverse=False)
-    return [delayed(_apply, name=method.strip("_"))(model, method, block, blank) for block in blocks]
+def _for_workers(holder: Any) -> Any:
+    """A copy that searches on one thread and shows no bar: Dask has the threads and the bars."""
+    holder = copy.copy(holder)
+    if isinstance(holder, Searcher):
+        holder.n_jobs, holder.progress = 1, False
+    for name, value in vars(holder).items():
+        if isinstance(value, Searcher | CompletedRows):
+            setattr(holder, name, _for_workers(value))
+    return holder
 
 
-def _apply(estimator: Any, method: str, block: Any, blank: Any) -> Any:
+def _apply(block: Any, estimator: Any, method: str, blank: Any) -> Any:
     if not block.shape[0]:
         return blank
     result = getattr(estimator, method)(block)

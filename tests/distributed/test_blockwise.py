@@ -4,8 +4,10 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 
 import graphknn as gk
+from graphknn.search import Searcher
 
 X, Q = np.random.default_rng(0).normal(size=(2, 40, 3))
 LABELS = np.array(["ash", "birch", "cedar"])[np.arange(40) % 3]
@@ -44,6 +46,31 @@ def test_a_later_fit_does_not_reach_a_lazy_prediction():
     lazy, expected = model.predict(da.from_array(Q, 15)), model.predict(Q)
     model.fit(X, X[:, 1])
     np.testing.assert_array_equal(lazy.compute(), expected)
+
+
+@pytest.mark.parametrize("model", [gk.KNNRegressor(n_jobs=3, progress=True), gk.KNNImputer(n_jobs=3, progress=True)])
+def test_a_block_is_searched_quietly_on_one_thread(model, monkeypatch):
+    apply = getattr(model.fit(X, X[:, 0]), "predict", None) or model.transform
+    seen, job, gappy = set(), Searcher.job, np.where(Q > 1, np.nan, Q)
+    monkeypatch.setattr(Searcher, "job", lambda self: seen.add((self.n_jobs, self.progress)) or job(self))
+    apply(da.from_array(gappy, 15)).compute()
+    assert seen == {(1, False)}
+    apply(gappy)
+    assert (3, True) in seen
+
+
+def test_a_pipeline_stays_lazy():
+    frame = pd.DataFrame(np.where(Q > 1, np.nan, Q), columns=NAMES)
+    model = make_pipeline(gk.KNNImputer(), gk.KNNClassifier()).fit(frame, LABELS)
+    np.testing.assert_array_equal(model.predict(dd.from_pandas(frame, 2)).compute(), model.predict(frame))
+
+
+def test_a_frame_of_delayed_parts_is_predicted_and_linked():
+    frame = pd.DataFrame(Q, columns=NAMES)
+    table = dd.from_delayed([dask.delayed(frame.take)(rows) for rows in np.split(np.arange(40), 2)], frame[:0])
+    model = gk.KNNRegressor().fit(frame, X[:, 0])
+    np.testing.assert_array_equal(model.predict(table).compute(), model.predict(frame))
+    assert gk.distributed.knn_edges(table, 2)["target"].to_dask_array().compute().shape == (80,)
 
 
 def test_the_transformer_gives_sparse_blocks():

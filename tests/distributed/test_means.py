@@ -76,7 +76,6 @@ def test_from_rows_to_estimates_without_computing_between(strategy):
         ({0: 0.5}, {"strategy": "propagate"}, "strategy='propagate' does not run on Dask"),
         ({0: 0.5}, {"kind": "text"}, "kind='text'"),
         ({0: 30, 1: 41}, {}, "quantities or codes"),
-        ({99: 0.5}, {}, "99 in values is not a node"),
         ({"7": 0.5}, {}, "only the type differs"),
         ({0: np.nan}, {"kind": "number"}, "No node has an observed value"),
         (pd.Series([0.5, 1.5], [3, 3]), {}, "3 occurs more than once"),
@@ -85,6 +84,14 @@ def test_from_rows_to_estimates_without_computing_between(strategy):
 def test_bad_values_are_named(edges, given, options, message):
     with pytest.raises(ValueError, match=message):
         smooth(dd.from_pandas(edges, 3), given, **options).compute()
+
+
+def test_a_node_whose_edges_were_all_filtered_out_is_unreached():
+    edges = knn_edges(da.from_array(np.array([0, 1, 7]), 2), 1)
+    for limit, expected in [(2, [2.5, 1.5, np.nan]), (0, [np.nan] * 3)]:
+        found = smooth(edges[edges["distance"] < limit], np.array([1.5, 2.5, 3.5])).compute().sort_index()
+        np.testing.assert_array_equal(found["value"], expected)
+        assert found["value_status"][2] == "unreached"
 
 
 def test_bad_edges_are_named(edges):
