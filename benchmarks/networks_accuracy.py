@@ -3,8 +3,8 @@
 python -m benchmarks.networks_accuracy [PATTERN ...] [--cache=FOLDER] [--rename]
 
 Patterns match `graph.attribute`. The cache keeps the peers' errors between runs. With equally many labels in each
-class, or none in a component, most methods answer with the first class. `--rename` rotates the classes' names from split to
-split, so that this is right no more often than by chance.
+class, or none in a component, most methods answer with the first class. `--rename` rotates the classes' names from
+split to split, so that this is right no more often than by chance.
 """
 
 import json

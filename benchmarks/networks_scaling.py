@@ -1,6 +1,6 @@
 """Every strategy, scheme and result method on networks, at 100 vertices, a usual size and ten times that.
 
-python -m benchmarks.networks_scaling [PATTERN ...] [--size=20000]
+python -m benchmarks.networks_scaling [PATTERN ...] [--size=10000] [--memory]
 
 A case is named `group.call`. Growth is from the usual size to ten times that.
 """
@@ -41,7 +41,7 @@ SHAPES = {
     "grid": lambda n: grid(round(n**0.5)),
     "star": lambda n: (linked(np.zeros(n - 1, int), np.arange(1, n), n), np.arange(n) % 3),
     "components": lambda n: (linked(np.arange(n), np.arange(n) // 5 * 5, n), np.arange(n) // 5 % 3),
-    "classes": lambda n: communities(n, 10, min(500, n // 2)),
+    "classes": lambda n: communities(n, 10, min(200, n // 2)),
 }
 
 

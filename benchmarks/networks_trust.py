@@ -1,4 +1,4 @@
-"""Covariates, intervals, `suspects`, `suggest`, and whether the overall mean makes a good stand-in.
+"""Covariates, intervals, calibration, `suspects`, `suggest`, and whether the overall mean makes a good stand-in.
 
 python -m benchmarks.networks_trust [PATTERN ...]
 """
@@ -63,6 +63,20 @@ def intervals():
         table.add(f"{name} {column}", *coverage.mean(axis=1))
 
 
+def calibration():
+    """The gap between confidence and accuracy, averaged over five equal bins of confidence."""
+    table = Table("calibration error", "5 per class", "10% known", "50% known")
+    for name, graph, truth in labelled():
+        gaps = np.zeros((3, 3))
+        for row, seed in np.ndindex(gaps.shape):
+            known = data.known_mask(truth, [5, 0.1, 0.5][row], seed)
+            frame = gk.impute(graph, np.where(known, truth, np.nan), kind="class", fallback=True).to_frame()
+            excess = frame["value_confidence"] - (frame["value"] == truth)
+            order = frame["value_confidence"][~known & ~np.isnan(truth)].sort_values(kind="stable").index
+            gaps[row, seed] = np.mean([abs(part.mean()) for part in np.array_split(excess[order].to_numpy(), 5)])
+        table.add(name, *gaps.mean(axis=1))
+
+
 def suspects():
     table = Table("share of the flipped 5% found", "suspects", "neighbour disagreement")
     for name, graph, truth in labelled():
@@ -79,19 +93,20 @@ def suspects():
 
 
 def suggest():
-    table = Table("error after labelling 2%, then 2% more", "suggested", "at random")
+    """Label 2% more of the vertices, and score those that neither way labelled."""
+    table = Table("error after 2% more labels", "from 2%: suggested", "at random", "from 20%: suggested", "at random")
     for name, graph, truth in labelled():
-        errors = []
-        for seed in range(3 if len(truth) > 5000 else 8):
-            known = data.known_mask(truth, 0.02, seed)
+        errors = np.zeros((2, 2 if len(truth) > 5000 else 5, 2))
+        for row, seed in np.ndindex(errors.shape[:2]):
+            known, more = data.known_mask(truth, [0.02, 0.2][row], seed), len(truth) // 50
             estimate = gk.impute(graph, np.where(known, truth, np.nan), kind="class")
-            ours = graph.nodes.get_indexer(estimate.suggest(int(known.sum())).index)
-            drawn = np.random.default_rng(seed).choice(np.flatnonzero(~known), known.sum(), replace=False)
+            ours = graph.nodes.get_indexer(estimate.suggest(more).index)
+            drawn = np.random.default_rng(seed).choice(np.flatnonzero(~known), more, replace=False)
             masks = [known | np.isin(np.arange(len(truth)), picks) for picks in (ours, drawn)]
             found = [gk.impute(graph, np.where(mask, truth, np.nan), kind="class", fallback=True) for mask in masks]
             rest = ~masks[0] & ~masks[1] & ~np.isnan(truth)
-            errors.append([data.error(truth, each.values, rest, "class") for each in found])
-        table.add(name, *np.mean(errors, axis=0))
+            errors[row, seed] = [data.error(truth, each.values, rest, "class") for each in found]
+        table.add(name, *errors.mean(axis=1).ravel())
 
 
 def filling():
@@ -105,6 +120,6 @@ def filling():
 
 
 if __name__ == "__main__":
-    cases = {case.__name__: case for case in [covariates, intervals, suspects, suggest, filling]}
+    cases = {case.__name__: case for case in [covariates, intervals, calibration, suspects, suggest, filling]}
     for case in chosen(list(cases)):
         cases[case]()

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from graphknn.analysis.problem import Problem
 from graphknn.analysis.values import Column
-from graphknn.graph import Graph, per_row
+from graphknn.graph import Graph
 from graphknn.learning.intervals import half_widths
 from graphknn.learning.suggestions import suggest
 from graphknn.masking import Outcome, make_folds, masked_support, out_of_fold
 from graphknn.runtime import require_memory
 from graphknn.smoothing import Attribute, Guess, Smoother, Targets
+from graphknn.smoothing.smoother import count_support
 
 STATUSES = np.array(["observed", "estimated", "unreached", "fallback"], object)
 OBSERVED, ESTIMATED, UNREACHED, FALLBACK = range(4)
@@ -107,8 +108,7 @@ class Filling:
 
     @cached_property
     def support(self) -> NDArray:
-        indptr, indices, weights, _ = self.graph.edges
-        return per_row(np.add, (self.model.observed[indices] & (weights > 0)).astype(np.int64), indptr)
+        return count_support(self.graph.edges, self.model.observed)
 
     def confidence(self) -> NDArray:
         confidence = np.ones(len(self.graph))
@@ -193,8 +193,7 @@ class Filling:
             doubt[rows] = np.where(self.guess.reached, np.maximum(1 - self.guess.confidence, 0.01), 1)
         elif self.guess is not None:
             doubt[rows] = np.where(self.guess.reached, 0.5 / (1 + self.support[rows]) + 0.1, 1)
-        doubt[self.model.observed] = 0
-        picks, scores = suggest(self.graph, doubt, np.flatnonzero(~self.model.observed), count)
+        picks, scores = suggest(self.graph, doubt, ~self.model.observed, count)
         return pd.DataFrame({"score": scores}, self.graph.nodes[picks])
 
     @property

@@ -52,28 +52,55 @@ def read_frame(
             raise ValueError(f"The edges need one column {name!r}; their columns are {list(frame.columns)}.")
     nodes = None if nodes is None else label_index(nodes)
     ends = [frame[source], frame[target]]
-    if ends[0].dtype != ends[1].dtype:
-        ends = [end.astype(object) for end in ends]
-    coded = isinstance(ends[0].dtype, pd.CategoricalDtype) and nodes is not None
-    if coded and all(end.cat.categories.equals(nodes) for end in ends):
-        codes, seen = np.column_stack([end.cat.codes for end in ends]).ravel(), ends[0].cat.categories
-    else:
-        turns = np.arange(2 * len(frame)).reshape(2, -1).T.ravel()
-        codes, seen = pd.concat(ends, ignore_index=True).array.take(turns).factorize()
-    if (codes < 0).any():
-        row, side = divmod(int(codes.argmin()), 2)
-        raise ValueError(f"Edge {label_at(frame.index, row)!r} has no {(source, target)[side]!r}; fill or drop it.")
-    seen = label_index(np.asarray(seen) if seen.dtype.kind in "iufO" and not isinstance(seen, pd.Index) else seen)
+    for end in ends:
+        if end.hasnans:
+            raise ValueError(
+                f"Edge {label_at(frame.index, end.isna().argmax())!r} has no {end.name!r}; fill or drop it."
+            )
+    seen, rows, columns = _number_ends(*ends, nodes)
     if nodes is None:
         nodes = seen
     else:
         require_unique(nodes, "nodes")
-        codes = locate(nodes, seen, "the edges")[codes]
-    order = csr_array((np.ones(len(frame), bool), (codes[::2], np.arange(len(frame)))), (len(nodes), len(frame)))
+        if not seen.equals(nodes):
+            positions = locate(nodes, seen, "the edges").astype(_index_type(len(nodes)))
+            rows, columns = positions[rows], positions[columns]
+    if weight is None and distance is None:
+        links = csr_array((np.ones(len(frame), bool), (rows, columns)), (len(nodes), len(nodes)))
+        return nodes, _sorted(links.indptr, links.indices, None, None, nodes)
+    order = csr_array((np.ones(len(frame), bool), (rows, np.arange(len(frame)))), (len(nodes), len(frame)))
     weights, distances = (
         None if name is None else frame[name].to_numpy()[order.indices] for name in (weight, distance)
     )
-    return nodes, _sorted(order.indptr, codes[1::2][order.indices], weights, distances, nodes)
+    return nodes, _sorted(order.indptr, columns[order.indices], weights, distances, nodes)
+
+
+def _number_ends(sources: pd.Series, targets: pd.Series, nodes: pd.Index | None) -> tuple[pd.Index, NDArray, NDArray]:
+    """Return the labels that the edges name, in order of first appearance, and each end's position among them."""
+    ends, count, index = [sources, targets], len(sources), _index_type(2 * len(sources) + 1)
+    if sources.dtype != targets.dtype:
+        ends = [end.astype(object) for end in ends]
+    elif isinstance(sources.dtype, pd.CategoricalDtype):
+        if nodes is not None and all(end.cat.categories.equals(nodes) for end in ends):
+            return nodes, sources.cat.codes.to_numpy(), targets.cat.codes.to_numpy()
+    elif sources.dtype in (np.int32, np.int64) and count:
+        first, second = sources.to_numpy(), targets.to_numpy()
+        if min(first.min(), second.min()) >= 0 and (size := int(max(first.max(), second.max())) + 1) <= 4 * count:
+            table = np.full(size, 2 * count, index)  # small integers need no hashing
+            np.minimum.at(table, first, np.arange(0, 2 * count, 2, index))
+            np.minimum.at(table, second, np.arange(1, 2 * count, 2, index))
+            labels = np.flatnonzero(table < 2 * count)
+            labels = labels[table[labels].argsort()]
+            table[labels] = np.arange(len(labels))
+            return pd.Index(labels, sources.dtype), table[first], table[second]
+    turns = np.arange(2 * count).reshape(2, -1).T.ravel()
+    codes, seen = pd.concat(ends, ignore_index=True).array.take(turns).factorize()
+    seen = label_index(np.asarray(seen) if seen.dtype.kind in "iufO" else seen)
+    return seen, codes[::2].astype(index), codes[1::2].astype(index)
+
+
+def _index_type(largest: int) -> Any:
+    return np.int32 if largest < 2**31 else np.int64
 
 
 def read_scipy(matrix: Any, nodes: Any) -> tuple[pd.Index, Edges]:
@@ -121,7 +148,7 @@ def _sorted(indptr: NDArray, indices: NDArray, weights: Any, distances: Any, nod
     if not proper.all():
         indptr, indices = kept_pointers(indptr, proper), indices[proper]
         weights, distances = (None if measure is None else measure[proper] for measure in (weights, distances))
-    index = np.int32 if max(len(nodes), len(indices)) < 2**31 else np.int64
+    index = _index_type(max(len(nodes), len(indices)))
     data = np.arange(len(indices)) if distances is not None else np.ones(len(indices)) if weights is None else weights
     matrix = csr_array((data, indices.astype(index), indptr.astype(index)), shape=(len(nodes), len(nodes)))
     if distances is None:

@@ -66,6 +66,8 @@ def row_entries(indptr: NDArray, rows: NDArray) -> tuple[NDArray, NDArray]:
 
 def kept_pointers(indptr: NDArray, keep: NDArray) -> NDArray:
     """Return the `indptr` that is left when only the edges marked in `keep` remain."""
+    if np.count_nonzero(keep) > 0.98 * len(keep):  # cheaper than a running count of all the edges
+        return indptr - np.searchsorted(np.flatnonzero(~keep), indptr)
     return pointers(keep)[indptr]
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphknn.graph.edges import per_edge, per_row, row_entries
+from graphknn.runtime import allocate
 
 Weighting = str | Callable[[NDArray], Any]
 WEIGHTS = ("uniform", "distance", "inverse_square", "gaussian", "exponential")
@@ -46,7 +47,10 @@ def relative_weights(
     array([1.  , 0.25, 1.  , 0.  ])
     """
     if weights == "uniform":
-        return np.ones(len(distances)) if share is None else share
+        if share is None:
+            share = allocate(len(distances))
+            share.fill(1)
+        return share
     usable = None if share is None else share > 0
     result = from_costs(indptr, _costs(indptr, distances, weights, bandwidth, usable), usable)
     return result if share is None else result * share

@@ -78,8 +78,8 @@ class ClassEvidence(Evidence):
         else:
             centred = self.diffused - mass * shares
         self.leaning = _standardized(centred)
-        if not counts[:-1].all():  # a class that a component lacks comes last there
-            self.leaning = np.where(shares > 0, self.leaning, -1)
+        if not counts[:-1].all():
+            self.leaning = np.where(shares > 0, self.leaning, self._unseen(mass, counts, lookup[terrain.component]))
         guess = np.exp(2 * self.leaning)
         guess *= (row_sums(shares) > 0 if deep else mass > 0) / row_sums(guess)
         self.early = self.relaxed(self._clamped(guess))
@@ -92,6 +92,20 @@ class ClassEvidence(Evidence):
             self.late[~self.attribute.observed] = np.hstack([block.values for block in blocks])
         for _ in range(0 if deep else 5 if self.alpha > 0.4 else 2):
             self.late = self.relaxed(self.late)
+
+    def _unseen(self, mass: NDArray, counts: NDArray, part: NDArray) -> NDArray:
+        """Return the leaning toward a class that has no label in a vertex's component. As a rule it comes last.
+
+        But a large component that is most of the graph, and has only a label or so of each other class, surely holds
+        this one too: where the least `mass` arrives from the labels.
+        """
+        sizes = np.bincount(part[part >= 0], minlength=len(counts))
+        few = (counts > 0).sum(axis=1) / np.maximum(counts.sum(axis=1), 1)
+        odds = (sizes / sizes.sum()) ** 2 * sizes / (sizes + 100) * few
+        main = part == odds.argmax()
+        leaning, logs = np.full_like(mass, -1), np.log(np.maximum(mass[main], 1e-12))
+        leaning[main] = odds.max() * (1 + _standardized((logs.mean() - logs).T).T.clip(-1, 1)) - 1
+        return leaning
 
     def _votes(self, outlook: Outlook) -> NDArray:
         """The observed neighbours by class, discounted as they are not independent."""

@@ -1,42 +1,52 @@
-"""Which vertices to label next."""
+r"""Which vertices to label next.
 
-import heapq
+Take the values for a Gaussian field whose covariance, given the observed ones, is C = (D/α + δ − W)⁻¹. A label at v
+then lowers the variance of the sum of all the values by (C 1)ᵥ² / Cᵥᵥ. That favours the centres of large regions
+without a label. The vertices that are merely uncertain lie on borders, and their labels mislead their neighbours; so
+doubt counts only as the labels grow dense, and each can settle little more than its own vertex.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from graphknn.graph import Graph, per_row
+from graphknn.graph import Graph, per_edge, per_row
+from graphknn.learning.terrain import make_view
 from graphknn.smoothing.poisson import undirected
 
-_CARRY = 0.7  # the share of its doubt that a label takes from a vertex whose only neighbour it is
+_ALPHA, _DELTA = 0.98, 0.1
+_CIRCLE = 10  # a vertex with more neighbours is tied to each of them less, since a hub speaks for no one region
+_ROUNDS, _STEPS = 25, 8
 
 
-def suggest(graph: Graph, doubt: NDArray, candidates: NDArray, count: int) -> tuple[NDArray, NDArray]:
-    """Pick `count` of the candidates, and return them with their scores.
+def suggest(graph: Graph, doubt: NDArray, missing: NDArray, count: int) -> tuple[NDArray, NDArray]:
+    """Pick `count` of the `missing` vertices, a few at a time so that they do not crowd; also return their scores.
 
-    `doubt` is each vertex's expected loss, 0 where it is observed. A label removes the vertex's own doubt, and part of
-    each neighbour's, the more so the more of a surprise it may be. Picks are greedy, so that they do not crowd.
+    `doubt` is each vertex's expected loss, between 0 and 1.
     """
-    indptr, indices, weights, _ = undirected(graph).edges
-    weights = weights / weights.max(initial=1e-300)
-    strength = per_row(np.add, weights, indptr)
-    influence = _CARRY * np.sqrt(weights / np.where(strength > 0, strength, 1)[indices])
-    doubt = doubt.copy()
-    surprise = doubt / doubt.max(initial=1e-300)
-    gains = doubt + surprise * per_row(np.add, influence * doubt[indices], indptr)
-    shortlist = candidates[np.argsort(-gains[candidates], kind="stable")[: 50 * count]]
-    queue = list(zip((-gains[shortlist]).tolist(), shortlist.tolist(), strict=True))
-    picks, scores = [], []
-    while queue and len(picks) < count:
-        _, vertex = heapq.heappop(queue)
-        edges = slice(indptr[vertex], indptr[vertex + 1])
-        gain = doubt[vertex] + surprise[vertex] * (influence[edges] * doubt[indices[edges]]).sum()
-        if queue and gain < -queue[0][0]:  # gains only fall, so a stale one is an upper bound
-            heapq.heappush(queue, (-gain, vertex))
-            continue
-        picks.append(vertex)
-        scores.append(gain)
-        doubt[vertex] = 0
-        doubt[indices[edges]] *= 1 - influence[edges]
-        surprise[indices[edges]] *= 1 - influence[edges]
-    return np.array(picks, int), np.array(scores, float)
+    view = make_view(undirected(graph).edges, len(graph), symmetric=True)
+    ties, loose = view.steps.astype(float), _CIRCLE / np.maximum(view.count[:, 0], _CIRCLE)
+    ties.data *= per_edge(view.strength[:, 0] * loose, ties.indptr) * loose[ties.indices]
+    diagonal, squared = ties.sum(axis=1) / _ALPHA + _DELTA, ties.power(2)
+    worth = doubt ** min(1, 3 * (1 - missing.mean()))
+    free, count = missing.copy(), min(count, int(missing.sum()))
+    reach, picks, scores = worth / diagonal, [np.zeros(0, int)], [np.zeros(0)]
+    for batch in np.array_split(np.arange(count), min(count, _ROUNDS)) if count else ():
+        for _ in range(_STEPS):
+            reach = (worth + ties @ reach) / diagonal * free
+        gains = worth * reach**2 * _precision(squared, diagonal, free)
+        gains *= 1 - 1e-9 * np.arange(len(gains)) / len(gains)  # of equals, the first
+        peaks = free & (gains >= per_row(np.maximum, gains[ties.indices], ties.indptr))
+        rows = np.flatnonzero(peaks if peaks.sum() >= len(batch) else free)
+        best = rows[np.lexsort((-gains[rows], ~peaks[rows]))[: len(batch)]]
+        free[best] = False
+        picks.append(best)
+        scores.append(gains[best])
+    return np.concatenate(picks), np.minimum.accumulate(np.concatenate(scores))
+
+
+def _precision(squared: csr_array, diagonal: NDArray, free: NDArray) -> NDArray:
+    """Approximate 1 / Cᵥᵥ by taking the two steps around each vertex for a tree."""
+    slack = free / diagonal
+    others = (diagonal - squared @ slack)[squared.indices] + squared.data * per_edge(slack, squared.indptr)
+    return diagonal - per_row(np.add, squared.data * free[squared.indices] / others, squared.indptr)

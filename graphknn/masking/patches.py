@@ -68,7 +68,7 @@ def like_missing(graph: Graph, attribute: Attribute, rng: np.random.Generator) -
     """Draw ten masks that resemble the real gaps in degree, in missing neighbours, and in depth.
 
     A mask takes a tenth of the observed vertices. Seeds are drawn to match the gaps' degrees; the mask then grows
-    along edges from ever fewer seeds, for as long as its vertices have fewer missing neighbours than the real gaps have,
+    along edges from ever fewer seeds, for as long as its vertices have fewer missing neighbours than the real gaps,
     are less often cut off from every observed neighbour, or lie nearer to an observed vertex. If one patch of that size
     is still too shallow, it takes up to half of the observed vertices.
     """

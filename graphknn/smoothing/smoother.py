@@ -30,8 +30,12 @@ class Targets(NamedTuple):
 
     def support(self, observed: NDArray) -> NDArray:
         """Count each target's observed neighbours."""
-        edges = self.graph.edges.take(self.rows)
-        return per_row(np.add, (observed[edges.indices] & (edges.weights > 0)).astype(np.int64), edges.indptr)
+        return count_support(self.graph.edges.take(self.rows), observed)
+
+
+def count_support(edges: Edges, observed: NDArray) -> NDArray:
+    """Count each row's edges of positive weight to observed vertices."""
+    return per_row(np.add, (observed[edges.indices] & (edges.weights > 0)).astype(np.int64), edges.indptr)
 
 
 class Scores(NamedTuple):

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -166,3 +167,21 @@ FRAME = pd.DataFrame({"source": [7], "target": [8], "d": [1.0]})
 def test_errors_name_the_value(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6), st.integers(0, 3)), max_size=12),
+    st.sampled_from(["int64", "int32", "uint8", "Int64", "float64", "category", "str", "object"]),
+    st.sampled_from([0, -3, 10**9]),
+    st.booleans(),
+    st.booleans(),
+)
+def test_edge_lists_agree_with_networkx(rows, dtype, shift, weighted, listed):
+    frame = pd.DataFrame(rows, columns=["source", "target", "w"], dtype=int)
+    frame[["source", "target"]] = (frame[["source", "target"]] + shift * (dtype != "uint8")).astype(dtype)
+    G, weight = nx.from_pandas_edgelist(frame, edge_attr="w", create_using=nx.MultiDiGraph), "w" if weighted else None
+    nodes = list(G)[::-1] if listed else None
+    graph = Graph.from_edges(frame, weight=weight, nodes=nodes, direction="out")
+    assert graph.nodes.tolist() == (nodes or list(G))
+    expected = nx.to_numpy_array(G, nodes, weight=weight) * (1 - np.eye(len(G)))
+    assert (graph.weights.toarray() == (expected if weighted else expected > 0)).all()

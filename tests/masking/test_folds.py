@@ -68,3 +68,17 @@ def test_like_missing_matches_the_gaps_clustering(clustered):
     folds = make_folds("like_missing", encode(np.where(gaps, np.nan, 0.5)), graph=graph)
     found = np.mean([exposure(np.isin(np.arange(3600), fold.scored)) for fold in folds])
     assert found == pytest.approx(exposure(gaps), abs=0.1)
+
+
+@pytest.mark.parametrize("side", [12, 30])
+def test_like_missing_makes_patches_as_deep_as_the_gaps(side):
+    G, (rows, columns) = nx.convert_node_labels_to_integers(nx.grid_2d_graph(60, 60)), np.divmod(np.arange(3600), 60)
+    gaps = (abs(rows - 29.5) < side / 2) & (abs(columns - 29.5) < side / 2)
+
+    def depth(mask):
+        hops = nx.multi_source_dijkstra_path_length(G, set(np.flatnonzero(~(gaps | mask)).tolist()))
+        return np.mean([hops[node] for node in np.flatnonzero(mask).tolist()])
+
+    folds = make_folds("like_missing", encode(np.where(gaps, np.nan, 0.5)), graph=Graph.from_networkx(G))
+    found = np.mean([depth(np.isin(np.arange(3600), fold.scored)) for fold in folds])
+    assert 0.85 < found / depth(gaps) < 1.4
