@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from graphknn.graph import label_index, locate, object_array
+from graphknn.graph.convert import is_networkx
 from graphknn.graph.labels import require_unique
 from graphknn.smoothing import Attribute, encode
 
@@ -56,7 +57,7 @@ def read_columns(graph: Any, nodes: pd.Index, values: Any, what: str = "values")
         return [Column(values.name, values, _positions(nodes, values.index, what))], False
     if isinstance(values, Mapping):
         return [Column(None, list(values.values()), _positions(nodes, label_index(values.keys()), what))], False
-    if hasattr(graph, "adjacency") and (names := _names(graph, values)) is not None:
+    if is_networkx(graph) and (names := _names(graph, values)) is not None:
         return [_attribute(graph, nodes, name) for name in names], isinstance(values, list)
     if isinstance(values, str | bytes) or not (issparse(values) or hasattr(values, "__len__")):
         raise ValueError(

@@ -8,11 +8,12 @@ import pandas as pd
 
 from graphknn.analysis.filling import STATUSES, Filling
 from graphknn.graph import object_array
+from graphknn.graph.convert import is_networkx
 
 
 def write(fillings: list[Filling], network: Any) -> None:
     """Fill the gaps of each attribute. Nothing is written unless everything can be."""
-    if not hasattr(network, "adjacency"):
+    if not is_networkx(network):
         raise TypeError(f"write_to needs a NetworkX graph, not a {type(network).__name__}; see to_frame() for a table.")
     nodes = fillings[0].graph.nodes.tolist()
     for node in nodes:

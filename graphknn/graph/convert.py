@@ -13,9 +13,14 @@ from graphknn.graph.edges import Edges, kept_pointers, pointers, row_numbers
 from graphknn.graph.labels import label_at, label_index, locate, object_array, require_unique
 
 
+def is_networkx(graph: Any) -> bool:
+    """Tell a NetworkX graph without importing NetworkX, which is slow to load."""
+    return not isinstance(graph, type) and hasattr(graph, "adjacency") and hasattr(graph, "is_multigraph")
+
+
 def read_networkx(network: Any, weight: Hashable, distance: Hashable) -> tuple[pd.Index, Edges]:
     """Read the adjacency dictionaries straight into arrays."""
-    if not hasattr(network, "adjacency"):
+    if not is_networkx(network):
         raise TypeError(f"{type(network).__name__} is not a NetworkX graph; see Graph.from_edges and Graph.from_scipy.")
     adjacency = dict(network.adjacency())
     nodes, lists = label_index(adjacency), adjacency.values()
@@ -46,18 +51,17 @@ def read_frame(
 ) -> tuple[pd.Index, Edges]:
     """Read an edge list. Without `nodes`, vertices are numbered in order of first appearance."""
     if not isinstance(frame, pd.DataFrame):
-        raise TypeError(f"The edges are a {type(frame).__name__}; pass a DataFrame with a row for each edge.")
+        raise TypeError(f"The edges are a {type(frame).__name__}; pass a pandas DataFrame with a row for each edge.")
     for name in [source, target, *(name for name in (weight, distance) if name is not None)]:
         if list(frame.columns).count(name) != 1:
             raise ValueError(f"The edges need one column {name!r}; their columns are {list(frame.columns)}.")
     nodes = None if nodes is None else label_index(nodes)
-    ends = [frame[source], frame[target]]
-    for end in ends:
+    for end in (frame[source], frame[target]):
         if end.hasnans:
             raise ValueError(
                 f"Edge {label_at(frame.index, end.isna().argmax())!r} has no {end.name!r}; fill or drop it."
             )
-    seen, rows, columns = _number_ends(*ends, nodes)
+    seen, rows, columns = _number_ends(frame[source], frame[target], nodes)
     if nodes is None:
         nodes = seen
     else:
@@ -87,8 +91,8 @@ def _number_ends(sources: pd.Series, targets: pd.Series, nodes: pd.Index | None)
         first, second = sources.to_numpy(), targets.to_numpy()
         if min(first.min(), second.min()) >= 0 and (size := int(max(first.max(), second.max())) + 1) <= 4 * count:
             table = np.full(size, 2 * count, index)  # small integers need no hashing
-            np.minimum.at(table, first, np.arange(0, 2 * count, 2, index))
-            np.minimum.at(table, second, np.arange(1, 2 * count, 2, index))
+            np.minimum.at(table, first, np.arange(0, 2 * count, 2, dtype=index))
+            np.minimum.at(table, second, np.arange(1, 2 * count, 2, dtype=index))
             labels = np.flatnonzero(table < 2 * count)
             labels = labels[table[labels].argsort()]
             table[labels] = np.arange(len(labels))

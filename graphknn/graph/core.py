@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from graphknn.graph import convert
+from graphknn.graph.display import count_edges, graph_html
 from graphknn.graph.edges import Edges, is_symmetric, per_edge, per_row, row_entries, row_numbers
 from graphknn.graph.labels import label_index
 from graphknn.graph.weights import Weighting, check_weights, from_costs, out_of_range, stored_weights
@@ -23,7 +24,7 @@ class Graph:
     --------
     >>> g = Graph.from_edges(pd.DataFrame({"source": ["a", "b"], "target": ["b", "c"]}))
     >>> g
-    <Graph: 3 vertices ('a', 'b', 'c'), 4 directed edges>
+    <Graph: 3 vertices ('a', 'b', 'c'), 2 undirected edges>
     >>> g.weights.toarray()
     array([[0., 1., 0.],
            [1., 0., 1.],
@@ -58,11 +59,9 @@ class Graph:
         first = ", ".join([*map(repr, self._nodes[:5].tolist()), *["..."] * (len(self) > 5)])
         notes = "" if self._edges.distances is None else ", with distances"
         notes += "" if self._recall is None else f", recall {self._recall:.3f}"
-        return f"<Graph: {len(self):,} vertices ({first}), {len(self._edges.indices):,} directed edges{notes}>"
+        return f"<Graph: {len(self):,} vertices ({first}), {count_edges(self)}{notes}>"
 
     def _repr_html_(self) -> str:
-        from graphknn.graph.display import graph_html
-
         return graph_html(self)
 
     @property
@@ -315,8 +314,10 @@ def from_neighbors(
 def as_graph(graph: Any, weight: Hashable = None, direction: str | None = None) -> Graph:
     """Accept a Graph, a scipy sparse matrix or a NetworkX graph."""
     direction = "out" if direction is None else direction
-    if hasattr(graph, "adjacency"):
+    if convert.is_networkx(graph):
         return Graph.from_networkx(graph, weight=weight, direction=direction)
+    if hasattr(graph, "dask"):
+        raise TypeError("The graph is a Dask collection; use graphknn.distributed.smooth, or compute() it first.")
     if not (isinstance(graph, Graph) or issparse(graph)):
         raise TypeError(
             f"The graph is a {type(graph).__name__}; pass a Graph, a NetworkX graph or a scipy sparse matrix. "

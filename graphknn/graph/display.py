@@ -33,11 +33,17 @@ def summary_html(title: str, facts: str, table: pd.DataFrame, bold: Any = ()) ->
     )
 
 
+def count_edges(graph: "Graph") -> str:
+    """Say how many edges there are, counting an undirected one once."""
+    count = len(graph.edges.indices)
+    return f"{count // 2:,} undirected edges" if graph.symmetric else f"{count:,} directed edges"
+
+
 def graph_html(graph: "Graph") -> str:
     """Count the vertices and edges, and list the first vertices' neighbours."""
     indptr, indices, _, distances = graph.edges
     degrees = np.diff(indptr)
-    facts = f"{len(graph):,} vertices, {len(indices):,} directed edges{'' if distances is None else ' with distances'}"
+    facts = f"{len(graph):,} vertices, {count_edges(graph)}{'' if distances is None else ' with distances'}"
     if len(graph):
         spread = f"{degrees.min():,}" + f" to {degrees.max():,}" * int(degrees.min() < degrees.max())
         facts += f"; {spread} neighbours each" + ("" if graph.recall is None else f"; recall {graph.recall:.3f}")

@@ -23,13 +23,14 @@ def label_index(labels: Any) -> pd.Index:
         return pd.Index(labels, copy=True)
     labels = list(labels)
     types = set(map(type, labels))
-    if len(types) == 1 and issubclass(*types, int | float | str | np.number | np.bool_) and _is_plain(*types):
+    if len(types) == 1 and _is_plain(types.pop()):
         return pd.Index(labels)
     return pd.Index(object_array(labels), dtype=object, tupleize_cols=False)
 
 
 def _is_plain(kind: type) -> bool:
-    return kind.__module__ in ("builtins", "numpy") and kind is not np.float16  # not an enum, say
+    scalar = issubclass(kind, int | float | str | np.number | np.bool_) and kind is not np.float16
+    return scalar and kind.__module__ in ("builtins", "numpy")  # not an enum, say
 
 
 def label_at(labels: pd.Index, position: Any) -> Hashable:

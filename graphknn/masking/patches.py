@@ -30,7 +30,7 @@ def blocks(graph: Graph, attribute: Attribute, rng: np.random.Generator) -> list
     large = sizes >= observed.sum() / count
     patches = [np.flatnonzero(component == label) for label in np.flatnonzero(large)]
     wanted = max(len(patches), int(count * sizes[large].sum() / sizes.sum() + 0.5))
-    wanted = max(wanted, count - np.count_nonzero(sizes[~large]))
+    wanted = max(wanted, count - int(np.count_nonzero(sizes[~large])))
     while len(patches) < wanted:
         patch = patches.pop(int(np.argmax([observed[patch].sum() for patch in patches])))
         side = _halve(links[patch][:, patch], observed[patch], rng)
