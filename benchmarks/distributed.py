@@ -21,7 +21,6 @@ from graphknn.runtime import thread_count
 K = 16
 SPEED = {  # rows, columns, blocks
     "uniform-1m-2": (1_000_000, 2, 4),
-    "uniform-6m-2": (6_000_000, 2, 8),
     "uniform-4m-3": (4_000_000, 3, 4),
     "normal-1m-6": (1_000_000, 6, 4),
     "normal-100k-32": (100_000, 32, 3),
@@ -29,7 +28,7 @@ SPEED = {  # rows, columns, blocks
     "smooth-1m-2": (1_000_000, 2, 4),
     "predict-4m-3": (4_000_000, 3, 8),
 }
-LIMIT, WIDTH, BLOCKS, FEW = 600e6, 8, 64, 3  # bytes for each worker; columns, blocks and k of the large case
+LIMIT, WIDTH, BLOCKS, FEW = 600e6, 16, 80, 3  # bytes for each worker; columns, blocks and k of the large case
 
 
 @contextmanager
@@ -137,7 +136,7 @@ def beyond_memory(probes=8):
     X = da.concatenate(blocks)
     with cluster(int(LIMIT)) as client:
         before, start = set(client.run(os.getpid).values()), time.perf_counter()
-        edges = gk.distributed.knn_edges(X, FEW, blocks=BLOCKS)
+        edges = gk.distributed.knn_edges(X, FEW, partition="space", blocks=BLOCKS)
         sizes, kept = zip(
             *dask.compute(*(dask.delayed(digest)(part, probes) for part in edges.to_delayed())), strict=True
         )

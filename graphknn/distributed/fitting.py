@@ -174,7 +174,8 @@ def _needed(group: NDArray, survey: Survey, scale: str | None) -> NDArray:
 
 
 def _by_column(points: NDArray, survey: Survey, groups: list[NDArray], scale: str | None) -> list[NDArray]:
-    return [points.take(_needed(group, survey, scale), axis=1) for group in groups]
+    needed = (_needed(group, survey, scale) for group in groups)
+    return [points.take(some, axis=1) if len(some) else np.empty((len(points), 0), points.dtype) for some in needed]
 
 
 def _fit_columns(

@@ -134,7 +134,7 @@ def finish(space: Space, found: Found, rows: Rows) -> Neighbors:
         distances = metric.finish(found.distances.reshape(-1, k), rows.points)
         return Neighbors(rows.ids, found._replace(distances=distances.ravel()), None)
     owners = row_numbers(found.indptr)
-    for part in spans(len(owners), 2**17 / rows.points.shape[1]):
+    for part in spans(len(owners), 2**17 / (1 + rows.points.shape[1])):
         found.distances[part] = metric.finish(found.distances[part, None], rows.points[owners[part]])[:, 0]
     share = tie_shares(found.indptr, found.distances, np.ones(len(owners), np.int64), k)
     return Neighbors(rows.ids, found if share.all() else found.keep(share > 0), share[share > 0])

@@ -36,7 +36,7 @@ def search(tasks: Tasks, fitted: Fitted) -> list[Key]:
     searched = [tasks.add(_search_cell, cell, boxes, space, own=at) for at, cell in enumerate(cells)]
     questions, own = tasks.exchange(searched, count), [tasks.item(cell, count) for cell in searched]
     answers = tasks.exchange(tasks.each(_answer, cells, questions, space), count)
-    return tasks.each(_settle, cells, own, answers, space)
+    return tasks.each(_settle, own, answers, space)
 
 
 class Chart:
@@ -147,10 +147,12 @@ def _all_boxes(boxes: list[NDArray | None]) -> list[NDArray | None]:
 
 
 def _search_cell(rows: Rows, boxes: list[NDArray | None], space: Space, own: int) -> list[Any]:
-    """Return a question, or None, for each cell; and last, what the cell found in itself."""
+    """Return a question, or None, for each cell; and last, what `_settle` needs of this one."""
     found, questions = find(space, rows), dict.fromkeys(range(len(boxes)))
+    blind = isinstance(space.metric, Minkowski) and space.metric.name != "gower"  # finishing looks at no point
+    kept = rows._replace(points=np.empty((len(rows.ids), 0))) if blind else rows, found
     if (home := boxes[own]) is None:
-        return [*questions.values(), found]
+        return [*questions.values(), kept]
     radii, chart = found.kth(space.request.k), Chart(space.metric, rows.points)
     reach = chart.reach(radii)
     low, high = chart.hulls(reach)
@@ -167,7 +169,7 @@ def _search_cell(rows: Rows, boxes: list[NDArray | None], space: Space, own: int
         if len(lines):
             hull = np.stack([low[:, lines].min(axis=1), high[:, lines].max(axis=1)])
             questions[at] = Question(lines, rows.take(lines), radii[lines], hull)
-    return [*questions.values(), found]
+    return [*questions.values(), kept]
 
 
 def _answer(rows: Rows, questions: list[Question | None], space: Space) -> list[tuple[NDArray, Found] | None]:
@@ -191,8 +193,8 @@ def _answer(rows: Rows, questions: list[Question | None], space: Space) -> list[
     return answers
 
 
-def _settle(rows: Rows, found: Found, answers: list[tuple[NDArray, Found] | None], space: Space) -> Neighbors:
-    offers = [answer for answer in answers if answer is not None]
+def _settle(own: tuple[Rows, Found], answers: list[tuple[NDArray, Found] | None], space: Space) -> Neighbors:
+    (rows, found), offers = own, [answer for answer in answers if answer is not None]
     if offers and isinstance(space.metric, Mapped):  # only the lists that meet others need to be measured alike
         lines = np.unique(np.concatenate([lines for lines, _ in offers]))
         offers.append((lines, comparable(space, found.take(lines), rows, rows.take(lines))))

@@ -1,7 +1,6 @@
 """One Dask task graph, built up without computing anything."""
 
 import math
-import operator
 import uuid
 from collections.abc import Callable
 from functools import partial
@@ -76,7 +75,7 @@ class Tasks:
 
     def item(self, key: Key, at: int | slice) -> Key:
         """Return a key for one item of a result, so that it travels alone."""
-        return self._keep("piece", operator.itemgetter(at), TaskRef(key))
+        return self._keep("piece", partial(_piece, at=at), TaskRef(key))
 
     def exchange(self, senders: list[Key], count: int) -> list[Any]:
         """Each sender holds a piece for each of `count` receivers. Return an input that lists each receiver's pieces.
@@ -106,6 +105,19 @@ class Tasks:
         key = f"{name}-{self.token}", len(self.graph)
         self.graph[key] = Task(key, function, *inputs)
         return key
+
+
+def _piece(whole: Any, at: int | slice) -> Any:
+    return _detached(whole[at])
+
+
+def _detached(piece: Any) -> Any:
+    """Copy the views: the arrays of a result read back from disk share one buffer, which any of them would keep."""
+    if isinstance(piece, np.ndarray):
+        return piece if piece.flags.owndata else piece.copy()
+    if isinstance(piece, list | tuple):
+        return getattr(piece, "_make", type(piece))(map(_detached, piece))
+    return piece.copy() if isinstance(piece, pd.DataFrame) else piece
 
 
 def _relay(bundles: list[list[Any]]) -> list[list[Any]]:

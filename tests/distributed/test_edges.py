@@ -18,6 +18,8 @@ import graphknn as gk
 from graphknn.distributed import knn_edges, pairing, spatial
 from graphknn.distributed.edges import gathered
 from graphknn.distributed.fitting import Space
+from graphknn.distributed.rows import Rows
+from graphknn.distributed.tasks import Tasks
 from tests.distributed.compare import assert_same_edges, lattice
 
 both_ties = pytest.mark.parametrize("ties", ["first", "share"])
@@ -268,3 +270,11 @@ def test_many_blocks_exchange_through_relays(partition, monkeypatch):
 def test_the_tasks_do_not_grow_with_the_square_of_the_blocks():
     sizes = [len(knn_edges(da.zeros((4000, 2), chunks=(10, 2)), 1, blocks=blocks).dask) for blocks in (36, 144)]
     assert sizes[1] < 8 * sizes[0]
+
+
+def test_a_piece_keeps_no_other_piece_in_memory():
+    tasks, buffer = Tasks(), np.arange(6)
+    key = tasks.item(tasks.add(dict, first=[Rows(buffer[:2], buffer[2:4], buffer[4:])]), "first")
+    ((piece,),) = tasks.compute([key])
+    assert piece.points.tolist() == [2, 3]
+    assert not any(np.shares_memory(field, buffer) for field in piece)
