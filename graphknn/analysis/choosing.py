@@ -10,12 +10,21 @@ import pandas as pd
 from graphknn.analysis.evaluation import Evaluation
 from graphknn.graph import check_weights
 from graphknn.graph.weights import Weighting
-from graphknn.learning.held_out import DeepSearch, k_values, masked_guesses, outcomes, places
+from graphknn.learning.held_out import (
+    DeepSearch,
+    are_pairs,
+    folds_of_all,
+    k_values,
+    masked_guesses,
+    outcomes,
+    places,
+    sources_of,
+)
 from graphknn.learning.sweep import Grid, Overall, sweep
 from graphknn.masking import Fold, check_count, generator, make_folds
 from graphknn.runtime import require_memory, thread_count
 from graphknn.search import NeighborIndex
-from graphknn.smoothing import Attribute, Sources, encode
+from graphknn.smoothing import Attribute, encode
 
 _UP_TO_50 = range(1, 51)
 
@@ -51,9 +60,9 @@ def choose_k(
         By position. A row without a target is neither scored nor a neighbour.
     k : iterable of int, default=range(1, 51)
         The default is clipped to the data.
-    cv : "loo", int, float, list of floats, fold labels or splitter, default="loo"
+    cv : "loo", int, float, list of floats, fold labels, splitter or list of (train, test) rows, default="loo"
         Leave one out; a number of folds (stratified for classes); the fraction to hold out, or several; a label for
-        each row; or a scikit-learn splitter.
+        each row; a scikit-learn splitter; or the positions that one would give.
     repeats : int, default=1
         How often random folds are drawn.
     validation : (X, y), optional
@@ -101,7 +110,10 @@ def choose_k(
         return Evaluation(attribute, nodes, outcomes([Fold(0, rows, rows)], guesses, grid), ["k"])
     rng = generator(random_state)
     schemes = list(dict.fromkeys(cv)) if _are_fractions(cv) else [cv]
-    plans = [make_folds(scheme, attribute, repeats=repeats, random_state=rng, nodes=nodes) for scheme in schemes]
+    if are_pairs(cv):
+        plans = [folds_of_all(cv, attribute)]
+    else:
+        plans = [make_folds(scheme, attribute, repeats=repeats, random_state=rng, nodes=nodes) for scheme in schemes]
     folds = [fold for plan in plans for fold in plan]
     grid = grid_for(len(rows) - max(len(fold.hidden) for fold in folds), sum(len(fold.scored) for fold in folds))
     guesses = masked_guesses(index.searcher, points, attribute, folds, grid, threads=threads)
@@ -126,7 +138,7 @@ def _validate(index: NeighborIndex, y: Any, validation: Any, kind: str, grid_for
     search = DeepSearch(index.searcher, queries[rows], grid.ks[-1], [known.observed.mean()])
     lists = search.lists(np.arange(len(rows)), places(copies.group, known.observed, len(copies.first)), grid.ks[-1])
     overall = Overall.of(known, known.observed[None] * 1.0, np.zeros(len(rows), np.intp))
-    guesses = sweep(lists, Sources.of(known, copies.group), truth.take(rows), grid, overall, threads=threads)
+    guesses = sweep(lists, sources_of(known, copies), truth.take(rows), grid, overall, threads=threads)
     return Evaluation(truth, nodes, outcomes([Fold(0, rows, rows)], guesses, grid), ["k"])
 
 

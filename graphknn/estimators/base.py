@@ -31,10 +31,10 @@ class TableEstimator(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _index(self, X: Any) -> NeighborIndex:
+    def _index(self, X: Any, **changed: Any) -> NeighborIndex:
         check_count(self.n_neighbors, "n_neighbors")
         refuse_flat(X)
-        return NeighborIndex(X, **{name: getattr(self, name) for name in _SEARCH_OPTIONS})
+        return NeighborIndex(X, **{name: getattr(self, name) for name in _SEARCH_OPTIONS} | changed)
 
     def _keep_columns(self, columns: Columns, count: int) -> None:
         self._columns, self.n_features_in_, self.n_samples_fit_ = columns, columns.width, count
@@ -76,6 +76,7 @@ class NeighborsEstimator(TableEstimator):
         k = self._k() if n_neighbors is None else check_count(n_neighbors, "n_neighbors")
         require_rows(k, self.n_samples_fit_ - (X is None))
         distances, indices = self._searcher.nearest(None if X is None else self._points(X), k)
+        indices = indices.astype(np.intp)
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> csr_array:

@@ -12,10 +12,10 @@ from graphknn.estimators.base import TableEstimator, edges_to, estimate
 from graphknn.estimators.cells import Cells
 from graphknn.graph import check_weights
 from graphknn.learning.completion import CompletedRows
-from graphknn.learning.held_out import DeepSearch
+from graphknn.learning.held_out import DeepSearch, sources_of
 from graphknn.search.copies import Copies
-from graphknn.smoothing import Sources
 from graphknn.space.columns import as_table
+from graphknn.space.naming import POWERS, metric_name
 
 _ENTRIES = 2_000_000  # neighbours in one search
 
@@ -28,16 +28,18 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     that expectation takes the row's other numbers into account. Rows tied at the K-th distance share the last places,
     and a column with fewer than K values uses them all.
 
-    A DataFrame comes back as a DataFrame, with its index and dtypes; but whole numbers with gaps become floats.
+    Once fitted on a DataFrame, it returns one for one, with its index and dtypes; but whole numbers with gaps become
+    floats.
 
     Parameters
     ----------
-    n_neighbors : int, default=7
+    n_neighbors : int, default=5
     weights, bandwidth
         As in `KNNClassifier`.
     scale : {"zscore", "minmax", "robust", "rank", None}, default="zscore"
-        Applies to the distances only. The values keep their units.
-    metric, p, metric_params, recall, random_state, n_jobs, progress
+        Applies to the distances only. The values keep their units. "gower" has a scale of its own, and ignores this.
+    metric : {"euclidean", "manhattan", "chebyshev", "minkowski", "gower"}, default="euclidean"
+    p, metric_params, recall, random_state, n_jobs, progress
         As in `knn_graph`.
 
     Examples
@@ -54,7 +56,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
 
     def __init__(
         self,
-        n_neighbors: int = 7,
+        n_neighbors: int = 5,
         *,
         weights: Any = "uniform",
         bandwidth: float | None = None,
@@ -89,12 +91,18 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         """Index the rows of X, which may have gaps themselves."""
         check_weights(self.weights, self.bandwidth)
         _refuse_sparse(X)
-        index = self._index(X)
+        metric = metric_name("euclidean" if self.metric == "nan_euclidean" else self.metric)  # scikit-learn's name
+        if metric not in POWERS:
+            raise ValueError(f"metric={metric!r} has no cost for a gap; use one of {', '.join(map(repr, POWERS))}.")
+        index = self._index(X, metric=metric, scale=None if metric == "gower" else self.scale)
         columns, table = index.columns, index.columns.align(X)
         points = columns.encode(table)
+        if isinstance(table, pd.DataFrame) and set(table.dtypes) == {np.dtype(float)}:
+            table = points  # whose cells are quicker to reach
         self._cells = [Cells.of(columns, at, table, points[:, at]) for at in range(columns.width)]
+        self._all_numbers = not columns.kinds and all(cells.attribute.kind == "number" for cells in self._cells)
         self._rows = CompletedRows(index.searcher, columns.categorical)
-        self._sources = [Sources.of(cells.attribute, self._rows.searcher.copies.group) for cells in self._cells]
+        self._sources = [sources_of(cells.attribute, self._rows.searcher.copies) for cells in self._cells]
         self._keep_columns(columns, len(index))
         return self
 
@@ -113,10 +121,13 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         estimates = self._estimates(points, gaps)
         if isinstance(table, np.ndarray) and not self._columns.kinds:
             return np.where(gaps, estimates, points).astype(np.result_type(points, np.float32), copy=False)
+        named = self._columns.names is not None and as_table(X)[1] is not None
+        if named and self._all_numbers and set(table.dtypes) == {np.dtype(float)}:
+            return pd.DataFrame(np.where(gaps, estimates, points), table.index, table.columns, copy=False)
         frame = pd.DataFrame(table).copy()
         for at in np.flatnonzero(gaps.any(axis=0)).tolist():
             frame.isetitem(at, self._cells[at].fill(frame.iloc[:, at], gaps[:, at], estimates[gaps[:, at], at]))
-        return frame if isinstance(X, pd.Series) or as_table(X)[1] is not None else frame.to_numpy()
+        return frame if isinstance(X, pd.Series) or named else frame.to_numpy()
 
     def _estimates(self, points: NDArray, gaps: NDArray) -> NDArray:
         """Return numbers, or the codes of classes, at the gaps. One search serves all of a row's gaps."""
@@ -137,7 +148,8 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
         wanted = np.flatnonzero(lacking.any(axis=0))
         donors = [self._sources[at].mass.sum() for at in wanted]
         shares = np.divide(donors, self.n_samples_fit_)
-        search = DeepSearch(self._rows.searcher, self._rows.as_queries(queries), self.n_neighbors, shares)
+        spare = int(np.log2(lacking.sum() / len(queries)))  # each of a row's gaps is a chance to run out of donors
+        search = DeepSearch(self._rows.searcher, self._rows.as_queries(queries), self.n_neighbors + spare, shares)
         entries = 0 if search.reach is None else len(search.reach.groups)
         for at, count in zip(wanted, donors, strict=True):
             asked, sources, k = np.flatnonzero(lacking[:, at]), self._sources[at], int(min(self.n_neighbors, count))

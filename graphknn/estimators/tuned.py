@@ -1,27 +1,25 @@
 """K-nearest-neighbour classification and regression that choose their own parameters and learn a metric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import check_cv
 
 from graphknn.analysis.evaluation import Evaluation
 from graphknn.estimators.base import refuse_flat, row_labels
 from graphknn.estimators.targets import read_targets, read_weights
 from graphknn.estimators.voters import Classifier, Predictor, Regressor, side_by_side
 from graphknn.graph import check_weights
-from graphknn.learning.held_out import k_values
+from graphknn.learning.held_out import are_pairs, folds_of_all, k_values
 from graphknn.learning.indicators import Indicators
-from graphknn.learning.sweep import Grid, InversePower
+from graphknn.learning.sweep import Grid
 from graphknn.learning.tuning import Tuner, default_folds
 from graphknn.masking import Fold, generator, make_folds
 from graphknn.smoothing import Attribute
 from graphknn.space.columns import Columns, Points
 
 _KS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50)
-_WEIGHTS = ("uniform", "distance", "inverse_square", InversePower(4), InversePower(8))
 _METRICS = ("euclidean", "manhattan", "cosine")
 
 
@@ -30,7 +28,7 @@ class _Tuned(Predictor):
         self,
         n_neighbors: Any = "auto",
         *,
-        weights: Any = "auto",
+        weights: Any = ("uniform", "distance", "inverse_square"),
         scale: Any = "auto",
         metric: Any = "auto",
         learn_metric: bool = True,
@@ -90,13 +88,9 @@ class _Tuned(Predictor):
             return default_folds(attribute, rng)
         if _is(cv, "loo"):
             raise ValueError("cv='loo' would learn a metric for each row; use folds here, or graphknn.choose_k.")
-        if isinstance(cv, Iterator) or (isinstance(cv, list | tuple) and cv and isinstance(cv[0], list | tuple)):
-            cv = check_cv(cv)  # pairs of training and test rows
-        if not hasattr(cv, "split"):
-            return make_folds(cv, attribute, random_state=rng, nodes=nodes)
-        known = attribute.observed  # a splitter must see every row, whatever its weight
-        folds = make_folds(cv, Attribute(None, np.nan_to_num(attribute.data).clip(0, None), attribute.classes))
-        return [fold._replace(scored=fold.scored[known[fold.scored]]) for fold in folds if known[fold.scored].any()]
+        if are_pairs(cv) or (hasattr(cv, "split") and not isinstance(cv, str)):
+            return folds_of_all(cv, attribute)
+        return make_folds(cv, attribute, random_state=rng, nodes=nodes)
 
     def _grid(self, masses: NDArray, folds: Sequence[Fold]) -> Grid:
         room = np.where(masses > 0, np.maximum(masses, 1), 0)
@@ -104,7 +98,7 @@ class _Tuned(Predictor):
             int(room.sum() - max(room[fold.hidden].sum() for fold in folds)),
             _is(self.n_neighbors, "auto"),
         )
-        weightings = _options(_WEIGHTS if _is(self.weights, "auto") else self.weights, "weights")
+        weightings = _options(self.weights, "weights")
         for weights in weightings:
             check_weights(weights)
         return Grid(k_values(_KS if automatic else self.n_neighbors, most, automatic, "n_neighbors"), weightings)
@@ -155,8 +149,7 @@ class KNNClassifierCV(Classifier, _Tuned):
     ----------
     n_neighbors : "auto", int or iterable of int, default="auto"
         The K to try: fifteen values from 1 to 50, clipped to the data.
-    weights : "auto", or one or a list of the weights of `KNNClassifier`, default="auto"
-        Uniform, 1/d, 1/d², 1/d⁴ and 1/d⁸. The last two come as functions.
+    weights : one or a list of the weights of `KNNClassifier`
     scale : "auto", or one or a list of the scales of `knn_graph`, default="auto"
         "zscore", "minmax", "rank", and None if all columns are numbers. For sparse input, None and "minmax".
     metric : "auto", or one or a list of "euclidean", "manhattan" and "cosine", default="auto"

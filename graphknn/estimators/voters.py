@@ -11,12 +11,12 @@ from graphknn.estimators.base import NeighborsEstimator, edges_to, estimate, req
 from graphknn.estimators.targets import Targets, labels_of
 from graphknn.graph import Edges, per_edge, per_row, row_entries, row_numbers
 from graphknn.graph.edges import pointers
-from graphknn.learning.held_out import places
+from graphknn.learning.held_out import places, sources_of
 from graphknn.learning.sweep import Neighbors
 from graphknn.runtime import require_memory
 from graphknn.search import Searcher
 from graphknn.search.copies import Copies, crowded
-from graphknn.smoothing import Attribute, Sources, encode, probabilities
+from graphknn.smoothing import Attribute, encode, probabilities
 
 
 class Predictor(MultiOutputMixin, NeighborsEstimator):
@@ -37,7 +37,7 @@ class Predictor(MultiOutputMixin, NeighborsEstimator):
         group, counts = self._voters.copies.group, self._voters.copies.counts
         self._weight, self._places = weight, counts if weight is None else places(group, weight, len(counts))
         self._room = float(self._places.sum())
-        self._sources = [Sources.of(attribute, group, weight) for attribute in self._smoothed()]
+        self._sources = [sources_of(attribute, self._voters.copies, weight) for attribute in self._smoothed()]
 
     def _smoothed(self) -> list[Attribute]:
         return self._outputs

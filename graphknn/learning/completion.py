@@ -11,6 +11,7 @@ from graphknn.search import Searcher
 from graphknn.space.scaling import fit_scaling
 
 _RIDGE = 0.01  # added to the correlation matrix: no column is taken to follow from the others exactly
+_LEAST_CHARGED = 0.15  # of the variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,10 @@ class CompletedRows:
     """Reference rows in which a gap costs its expected squared difference given the row's other numbers.
 
     That is the squared difference from the expected value, plus the variance. So the gap is filled, and the root of
-    the row's variances becomes one more coordinate, which is 0 in a query. Under any metric but the Euclidean, or with
-    too few rows to fit a covariance, the searcher stays as it is.
+    the row's variances becomes one more coordinate, which is 0 in a query. Rows that are near in many columns tend to
+    be nearer in the rest than one Gaussian says, so the part of the variance that is charged grows with the row's share
+    of gaps, up to all of it. Under any metric but the Euclidean, or with too few rows to fit a covariance, the searcher
+    stays as it is.
     """
 
     def __init__(self, searcher: Searcher, categorical: NDArray) -> None:
@@ -66,7 +69,8 @@ class CompletedRows:
         if not np.isnan(numbers := rows[:, self.numeric]).any():
             return
         rows[:, self.numeric], deviations = Completion.fit(numbers).expect(numbers)
-        doubt = np.hypot.reduce(deviations * factors[self.numeric], axis=1)
+        charged = _LEAST_CHARGED + (1 - _LEAST_CHARGED) * np.isnan(numbers).mean(axis=1)
+        doubt = np.hypot.reduce(deviations * factors[self.numeric], axis=1) * np.sqrt(charged)
         self.scaling, self.exponents = metric.scaling, np.frexp(factors)[1] * self.numeric  # powers of 2 keep ties
         self.searcher = Searcher(
             np.column_stack([np.ldexp(rows, self.exponents), doubt]),

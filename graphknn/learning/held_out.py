@@ -1,26 +1,35 @@
 """The nearest rows among those not held out, for every fold, from one search."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphknn.graph import per_edge, per_row
+from graphknn.graph import per_edge, per_row, row_entries
 from graphknn.learning.sweep import Grid, Guesses, Neighbors, Overall, sweep
-from graphknn.masking import Fold, Outcome
-from graphknn.runtime import spans
-from graphknn.search import Searcher, tie_blocks
+from graphknn.masking import Fold, Outcome, make_folds
+from graphknn.runtime import run, spans, thread_count
+from graphknn.search import Searcher
+from graphknn.search.copies import Copies
+from graphknn.search.ties import Reach, beyond
 from graphknn.smoothing import Attribute, Sources
 from graphknn.space.columns import Points
 
 _TOGETHER = 200_000  # rows times folds that are handled in one go
+_ENTRIES = 100_000  # in a piece of work, which then stays in the cache
 _LEAST_SHARE = 0.25  # where fewer rows than this are left, a search of those alone is cheaper
 
 
 def places(group: NDArray, weight: NDArray, count: int) -> NDArray:
     """Return how many of the K places each group fills: a row fills one, or its weight if more, or none at weight 0."""
     return np.bincount(group, np.where(weight > 0, np.maximum(weight, 1.0), 0.0), count)
+
+
+def sources_of(attribute: Attribute, copies: Copies, weight: NDArray | None = None) -> Sources:
+    """Make a source of each group of identical rows."""
+    return Sources.of(attribute, copies.group if len(copies.first) < len(copies.group) else None, weight)
 
 
 class DeepSearch:
@@ -47,31 +56,44 @@ class DeepSearch:
         size = len(self.searcher.copies.first)
         offsets = np.zeros(len(asked), np.intp) if fold is None else fold * size
 
-        def recount(found: Neighbors, which: Any) -> Neighbors:
-            groups = found.groups + per_edge(offsets[which], found.indptr)
+        def recount(found: Reach, which: NDArray) -> Neighbors:
+            groups = found.groups if fold is None else found.groups + per_edge(offsets[which], found.indptr)
             left = counts[groups] if own is None else counts[groups] - (groups == per_edge(own[which], found.indptr))
-            return Neighbors(found.indptr, groups, found.distances, left).where(left > 0)
+            return _nearest(Neighbors(found.indptr, groups, found.distances, left), k)
+
+        def look_up(which: NDArray) -> Neighbors:
+            assert self.reach is not None
+            indptr, entries = row_entries(self.reach.indptr, asked[which])
+            return recount(Reach(indptr, self.reach.groups[entries], self.reach.distances[entries]), which)
 
         parts, order, short = [], np.arange(len(asked)), np.arange(len(asked))
         if self.reach is not None:
-            parts.append(recount(Neighbors(*self.reach, self.reach.groups).take(asked), slice(None)))
-            short = np.flatnonzero(per_row(np.add, parts[0].counts, parts[0].indptr) < k)
+            pieces = [short[span] for span in spans(len(asked), _ENTRIES / self.depth)]
+            parts = run(look_up, pieces, thread_count(self.searcher.n_jobs) if len(pieces) > 2 else 1)
+            short = np.flatnonzero(np.concatenate([per_row(np.add, part.counts, part.indptr) for part in parts]) < k)
             order[short] = len(asked) + np.arange(len(short))
         if 0 < len(short) * self.depth < size and self.reach is not None:  # a few unlucky queries: look deeper
             reach = self.searcher.reach(self._queries(asked[short]), min(3 * self.depth, len(self.searcher)))
-            deeper = recount(Neighbors(*reach, reach.groups), short)
+            deeper = recount(reach, short)
             if (per_row(np.add, deeper.counts, deeper.indptr) >= k).all():
                 parts, short = [*parts, deeper], short[:0]
         for which in np.split(short, np.flatnonzero(np.diff(offsets[short])) + 1) if len(short) else []:
             kept = np.flatnonzero(counts[offsets[which[0]] :][:size])
             rest = self.searcher.among(self.searcher.copies.first[kept])
             indptr, groups, distances = rest.reach(self._queries(asked[which]), min(k + (own is not None), len(kept)))
-            parts.append(recount(Neighbors(indptr, kept[rest.copies.first][groups], distances, groups), which))
-        lists = parts[0] if len(parts) == 1 else Neighbors.join(parts).take(order)
-        return lists.where(tie_blocks(lists.indptr, lists.distances, lists.counts)[0] < k)
+            parts.append(recount(Reach(indptr, kept[rest.copies.first][groups], distances), which))
+        lists = parts[0] if len(parts) == 1 else Neighbors.join(parts)
+        return lists if len(lists.indptr) == len(asked) + 1 else lists.take(order)
 
     def _queries(self, asked: NDArray) -> Points:
         return self.points[self.searcher.copies.first[asked]] if self.queries is None else self.queries[asked]
+
+
+def _nearest(lists: Neighbors, k: int) -> Neighbors:
+    """Keep the groups that count for some rows, out to the end of the tie at the k-th row. No list may be empty."""
+    running, starts = lists.counts.cumsum(), lists.indptr[:-1]
+    last = np.minimum(running.searchsorted(running[starts] - lists.counts[starts] + k), lists.indptr[1:] - 1)
+    return lists.where((lists.counts > 0) & ~beyond(lists.distances, per_edge(lists.distances[last], lists.indptr)))
 
 
 def masked_guesses(
@@ -114,10 +136,31 @@ def masked_guesses(
             rows, fold_of = rows[distinct], fold_of[distinct]
         own = group[rows] if leave_one_out else None
         lists = search.lists(place[rows], places(groups.ravel(), left.ravel(), count * len(first)), k, fold_of, own)
-        sources = Sources.of(attribute.take(np.tile(np.arange(len(group)), count)), groups.ravel(), left.ravel())
+        tiled = attribute.take(np.tile(np.arange(len(group)), count))
+        sources = Sources.of(tiled, groups.ravel() if len(first) < len(group) else None, left.ravel())
         guesses = sweep(lists, sources, attribute.take(rows), grid, Overall.of(attribute, left, fold_of), own, threads)
         parts.append(guesses if back is None else guesses.take(back))
     return Guesses.join(parts)
+
+
+def are_pairs(cv: Any) -> bool:
+    """Whether `cv` lists (train, test) positions, as scikit-learn allows."""
+    first = cv[0] if isinstance(cv, list | tuple) and len(cv) else None
+    return isinstance(cv, Iterator) or (isinstance(first, list | tuple) and all(map(np.iterable, first)))
+
+
+def folds_of_all(cv: Any, attribute: Attribute) -> list[Fold]:
+    """Read pairs, or a splitter, whose positions count every row, also those without a value."""
+    splitter = SimpleNamespace(split=lambda *_: cv) if are_pairs(cv) else cv
+    folds = make_folds(splitter, Attribute(None, np.nan_to_num(attribute.data).clip(0, None), attribute.classes))
+    known = attribute.observed
+    folds = [Fold(repeat, scored[known[scored]], hidden[known[hidden]]) for repeat, scored, hidden in folds]
+    folds = [fold for fold in folds if len(fold.scored)]
+    if not folds or any(len(fold.hidden) == known.sum() for fold in folds):
+        raise ValueError(
+            f"A fold of cv holds out {'all' if folds else 'none'} of the rows that count; use other folds."
+        )
+    return folds
 
 
 def outcomes(folds: Sequence[Fold], guesses: Guesses, grid: Grid) -> dict[int, Outcome]:

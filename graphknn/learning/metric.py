@@ -91,7 +91,7 @@ class Embedding:
 
     def parameters(self) -> dict[str, NDArray]:
         """Return the metric as `metric_params` on differences after the named scale: "w", "M", or none for cosine."""
-        weights = self.weights * np.float_power(self.units, -self.p)
+        weights = self.weights * np.clip(self.units, 1e-100, 1e100) ** -self.p  # beyond, up to a factor
         if self.mixing is None:
             return {} if self.name == "cosine" else {"w": weights}
         matrix, root = np.diag(weights), np.sqrt(weights[self.mixed])[:, None] * self.mixing

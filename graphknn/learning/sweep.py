@@ -6,7 +6,6 @@ constant and a slope at two values of K, however many there are.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -71,20 +70,6 @@ class Guesses(NamedTuple):
         """Return the guesses for some queries."""
         fields: list[Any] = [None if field is None else field.take(queries, axis=2) for field in self]
         return Guesses(*fields)
-
-
-@dataclass(frozen=True)
-class InversePower:
-    """The weights 1/d^power, for any estimator's `weights`. In many dimensions, 1/d² hardly favours the nearest."""
-
-    power: int
-
-    def __repr__(self) -> str:
-        return f"1/d^{self.power}"
-
-    def __call__(self, distances: NDArray) -> NDArray:
-        """Weigh lists of neighbours, nearest first, relative to the nearest."""
-        return np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0) ** self.power
 
 
 class Grid(NamedTuple):
@@ -185,8 +170,6 @@ class _Piece:
         """Return the guesses under one weighting."""
         indptr, _, distances, _ = self.lists
         ks, bandwidth = self.grid.ks, self.grid.bandwidth
-        if isinstance(weights, InversePower):
-            return self._guess(ks, relative_weights(indptr, distances, "distance") ** weights.power)
         if not self.grid.depends_on_k(weights):
             return self._guess(ks, relative_weights(indptr, distances, weights, bandwidth))
         parts = []

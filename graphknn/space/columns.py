@@ -95,11 +95,16 @@ class Columns:
 
     def name(self, at: int) -> Hashable:
         """Return what the user calls a column: its name, or else its position."""
-        return int(at) if self.names is None else self.names[at : at + 1].tolist()[0]
+        return int(at) if self.names is None else self._labels[at]
+
+    @cached_property
+    def _labels(self) -> list[Hashable]:
+        return [] if self.names is None else self.names.tolist()
 
     def encode(self, Q: Any) -> Points:
         """Read query rows: by name if both tables have names, and otherwise by position."""
-        return self._points(self.align(Q))
+        ready = type(Q) is np.ndarray and Q.shape[1:] == (self.width,) and Q.dtype in _KEPT and len(Q)
+        return self._points(Q if ready else self.align(Q))
 
     def align(self, Q: Any) -> Any:
         """Return the query's own cells as a table with the reference's columns, in the reference's order."""
@@ -125,7 +130,7 @@ class Columns:
         return flags
 
     def _points(self, table: Any) -> Points:
-        if sparse.issparse(table) and not self.is_sparse:
+        if not (self.is_sparse or isinstance(table, np.ndarray | pd.DataFrame)):
             table = table.toarray()
         if isinstance(table, np.ndarray) and self.kinds:
             table = pd.DataFrame(table, columns=self.names)

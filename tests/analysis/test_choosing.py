@@ -125,3 +125,12 @@ def test_the_default_range_is_clipped_and_the_seed_matters():
 def test_bad_input_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         choose_k(**{"X": X, "y": Y} | options)
+
+
+def test_pairs_of_positions_count_the_rows_without_a_target():
+    rows = np.random.default_rng(0).normal(size=(30, 2))
+    y, labels = np.where(np.arange(30) % 7, rows[:, 0], np.nan), np.arange(30) % 3
+    pairs = ((np.flatnonzero(labels != fold), np.flatnonzero(labels == fold)) for fold in range(3))
+    pd.testing.assert_frame_equal(choose_k(rows, y, cv=pairs).scores, choose_k(rows, y, cv=labels).scores)
+    with pytest.raises(ValueError, match="holds out none"):
+        choose_k(rows, y, cv=[([1, 2], [0])])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import impute
 from sklearn.datasets import load_breast_cancer
+from sklearn.utils.estimator_checks import check_set_output_transform_pandas
 
 from graphknn import KNNImputer
 from tests.estimators.oracle import grids, row_weights
@@ -102,6 +103,7 @@ def test_a_category_that_the_query_has_not_met_is_added():
 
 
 def test_lists_and_set_output():
+    check_set_output_transform_pandas("KNNImputer", KNNImputer())
     assert KNNImputer(1).fit_transform([[0, "a"], [1, None], [9, "b"]]).tolist() == [[0, "a"], [1, "a"], [9, "b"]]
     frame = KNNImputer().set_output(transform="pandas").fit_transform(np.array([[1, NAN], [NAN, NAN], [3, 4]]))
     assert frame.to_dict("list") == {"x0": [1, 2, 3], "x1": [4, 4, 4]}
@@ -118,3 +120,17 @@ def test_columns_that_cannot_be_filled_are_named():
         KNNImputer().fit(pd.DataFrame({"x": [1, 2], "notes": None}))
     with pytest.raises(ValueError, match="'extra' was not there"):
         KNNImputer().fit(pd.DataFrame({"x": [1, 2]})).transform(pd.DataFrame({"x": [1], "extra": [2]}))
+
+
+def test_metrics_are_those_that_allow_gaps():
+    rows = [[1, 10], [3, 20], [500, 30], [2, NAN]]
+    for metric in ("gower", "nan_euclidean"):
+        assert KNNImputer(2, metric=metric).fit_transform(rows)[3, 1] == 15
+    with pytest.raises(ValueError, match="'cosine' has no cost for a gap; use"):
+        KNNImputer(metric="cosine").fit(rows)
+
+
+def test_rows_with_a_single_cell_are_no_ones_twins_in_many_dimensions():
+    X = np.random.default_rng(0).normal(size=(400, 30))
+    X[:, 0], X[:50, 0], X[:50, 1:], X[-100:, 0] = 0, 1, NAN, NAN
+    assert KNNImputer().fit_transform(X)[-100:, 0].mean() < 0.01

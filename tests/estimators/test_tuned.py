@@ -129,3 +129,13 @@ def test_real_data(data):
         1 - m.fit(letters[train], y[train]).score(letters[test], y[test]) for m in (KNNClassifierCV(), KNNClassifier(1))
     ]
     assert errors[0] < errors[1] / 1.5
+
+
+def test_levels_that_act_alike_are_learned_to_be_near():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(6, size=(900, 4))
+    table, y = pd.DataFrame(np.array(list("abcdef"))[codes], columns=list("wxyz")), (codes[:, :3] % 2).sum(axis=1)
+    model = KNNRegressorCV().fit(table[:600], y[:600])
+    assert rmse(model, table[600:], y[600:]) < rmse(KNNRegressor().fit(table[:600], y[:600]), table[600:], y[600:]) / 3
+    assert model.metric_columns_[:2] == [("w", "a"), ("w", "b")] and model.feature_importances_.argmin() == 3
+    assert abs(model.predict(pd.DataFrame({"w": ["a"], "x": ["a"], "y": ["unseen"], "z": [None]}))[0] - 0.5) <= 0.5

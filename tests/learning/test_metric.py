@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
 from graphknn.learning.completion import Completion
+from graphknn.learning.indicators import Indicators
 from graphknn.learning.metric import Embedding, _Learner
 from graphknn.smoothing import encode
 from graphknn.space.scaling import Scaling
@@ -42,3 +43,12 @@ def test_a_gap_is_expected_where_a_regression_on_the_other_columns_puts_it():
     filled, deviations = Completion.fit(rows).expect(np.where(np.arange(4) < 2, np.nan, rows))
     assert_allclose(filled, np.column_stack([fitted, rows[:, 2:]]), rtol=0, atol=0.3)
     assert_allclose(deviations[0], [*(rows[:, :2] - fitted).std(axis=0), 0, 0], rtol=0.03)
+
+
+def test_indicators_keep_two_categories_one_apart_and_their_number_is_bounded():
+    rows = np.arange(2000.0)[:, None] % [2, 3, 1000, *[30] * 5]
+    indicators = Indicators.fit(rows, np.ones(8, dtype=bool))
+    assert np.bincount(indicators.source).tolist() == [1, 3, 1, 1, 1, 1, 1, 1]
+    assert indicators.categorical.tolist() == [False] * 4 + [True] * 6
+    expanded = indicators.expand(rows)
+    assert_allclose((expanded != expanded[0]) @ indicators.weights, (rows != rows[0]).sum(axis=1))
