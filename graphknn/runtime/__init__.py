@@ -1,4 +1,4 @@
-"""How work runs: threads, progress, interruption and memory. `runtime.compiler` alone imports numba."""
+"""How work runs: threads, progress, interruption and memory. Only `compiler` and `lanes` import numba."""
 
 from graphknn.runtime.memory import allocate, require_memory
 from graphknn.runtime.progress import Progress

@@ -17,6 +17,7 @@ from graphknn.runtime.progress import announce
 def _digest(path: Path) -> str:
     """Fingerprint a file, or all of a folder named `kernels`: numba's cache misses a change in another file."""
     files = sorted(path.parent.glob("*.py")) if path.parent.name == "kernels" else [path]
+    files.append(Path(__file__).with_name("lanes.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 

@@ -40,9 +40,9 @@ most radius / step + sqrt(h) apart (h for Manhattan, 1 for Chebyshev). The float
 length, which ends at most 22,500 steps. The largest, in the dropped length, is sqrt(2 d sqrt(h) e) of that: under half
 a step for each row at the widest input, and one more step of slack covers both. Integer sums are exact, and cannot
 overflow within the ball. Where neighbours lie closer than the range can resolve, each column is instead folded with a
-period that is a power of two: folding errs by e of the period and moves no two rows apart. A query that wastes too many measurements
-is searched again with codes fitted to its own scale, and one whose guessed limit held fewer than k rows is searched
-again without.
+period that is a power of two: folding errs by e of the period and moves no two rows apart. A query that wastes too
+many measurements is searched again with codes fitted to its own scale, and one whose guessed limit held fewer than k
+rows is searched again without.
 
 **Cosine.** Filters see unit vectors, whose chord is sqrt(2 L). 1 - cos errs by at most (d + 8) e absolutely, and is
 used only above 1e-3, which gives the stretch; below that the unit vectors are subtracted, and their rounding is the

@@ -11,6 +11,11 @@ class Job(NamedTuple):
     bar: Progress
     share: float = 1.0
 
+    @classmethod
+    def alone(cls) -> "Job":
+        """For work that is already one thread's."""
+        return cls(1, Progress("", progress=False))
+
     def part(self, share: float) -> "Job":
         return Job(self.threads, self.bar, self.share * share)
 

@@ -15,9 +15,9 @@ RUN = 128  # columns that NumPy adds in eight interleaved sums, before it would 
 
 def row_sums(terms: NDArray) -> NDArray[np.float64]:
     """Add along the last axis in the one order that every engine uses, so that all agree to the last bit."""
-    total = terms[..., :RUN].sum(axis=-1)
+    total = np.add.reduce(terms[..., :RUN], axis=-1)
     for start in range(RUN, terms.shape[-1], RUN):
-        total += terms[..., start : start + RUN].sum(axis=-1)
+        total += np.add.reduce(terms[..., start : start + RUN], axis=-1)
     return total
 
 
@@ -66,7 +66,7 @@ class Metric:
         """Return the distance from each query i to the rows points[index[i]]."""
         own, found = np.asarray(queries, np.float64)[:, None, :], np.empty(index.shape)
         with np.errstate(over="ignore", under="ignore", invalid="ignore", divide="ignore"):
-            for lines in spans(len(index), 2**16 / (index.shape[1] * points.shape[1])):
+            for lines in spans(len(index), 2**17 / (index.shape[1] * points.shape[1])):
                 for part in spans(index.shape[1], 2**17 / points.shape[1]):
                     theirs = np.asarray(points.take(index[lines, part], axis=0), np.float64)
                     found[lines, part] = self._between(own[lines], theirs)

@@ -74,7 +74,7 @@ class Minkowski(Metric):
             gaps *= ruler.factors
         if ruler.power in (ABSOLUTE, LARGEST):
             return row_sums(gaps) if ruler.power == ABSOLUTE else gaps.max(axis=-1)
-        total = row_sums(gaps * gaps if ruler.power == SQUARE else np.float_power(gaps, self.p))
+        total = row_sums(np.square(gaps) if ruler.power == SQUARE else np.float_power(gaps, self.p))
         result = np.sqrt(total) if ruler.power == SQUARE else np.float_power(total, 1 / self.p)
         if self.p > 1 and (lost := (total < 1 / SAFE) | (total > SAFE)).any():
             gaps = np.abs(gaps[lost])
@@ -127,10 +127,13 @@ class Minkowski(Metric):
 
 
 def _by_products(queries: NDArray, points: NDArray, ruler: Ruler, low: NDArray, high: NDArray) -> bool:
-    """Bracket squared distances as |q|² + |x|² - 2 q.x about a central row. Return False if that overflows."""
+    """Bracket squared distances as |q|² + |x|² - 2 q.x about a near origin. Return False if that overflows."""
     some = np.sort(points[:: len(points) // 8 + 1], axis=0)
     center = some[len(some) // 2]
-    queries, points = (queries - center) * ruler.factors, (points - center) * ruler.factors
+    if ruler.mode != PLAIN:
+        queries, points = (queries - center) * ruler.factors, (points - center) * ruler.factors
+    elif np.abs(center).max() > 100 * (some[len(some) * 3 // 4] - some[len(some) // 4]).max():
+        queries, points = queries - center, points - center
     own, theirs = (np.einsum("ij,ij->i", rows, rows) for rows in (queries, points))
     if not own.max() + theirs.max() < SAFE:
         return False

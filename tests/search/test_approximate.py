@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import graphknn as gk
-from tests.search.oracle import with_engine
+from tests.search.oracle import awkward, with_engine
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +42,37 @@ def test_every_row_is_filled_when_k_exceeds_the_cells(X):
     indices = np.sort(with_engine("cells", X[:7000], None, 150, recall=0.2)[1])
     assert (np.diff(indices) > 0).all()
     assert indices.max() < 7000
+
+
+@pytest.fixture
+def climbs(monkeypatch):
+    """Make every whole graph climb, and list the beams that were tried."""
+    from graphknn.search.engines import cells, links
+
+    beams, climb = [], links.Links.climb
+    monkeypatch.setattr(cells, "CLIMB", 0)
+    monkeypatch.setattr(links.Links, "climb", lambda self, *given: beams.append(given[-1]) or climb(self, *given))
+    return beams
+
+
+@pytest.mark.parametrize(("recall", "k"), [(0.9, 1), (0.99, 10), (0.95, 40)])
+def test_a_climb_reaches_the_recall_on_any_threads(X, climbs, recall, k):
+    rows = X[:9000, :100]
+    one, other = (with_engine("cells", rows, None, k, recall=recall, n_jobs=n) for n in (1, 7))
+    assert climbs
+    assert_array_equal(one, other)
+    assert recall_of(one[1], gk.NeighborIndex(rows).query(None, k)[1]) >= recall - 0.005
+    assert (np.diff(np.sort(np.column_stack([one[1], np.arange(9000)]))) > 0).all()
+    assert_allclose(one[0][:500], np.linalg.norm(rows[one[1][:500]].astype(float) - rows[:500, None], axis=2))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("kind", ["outlier", "far clusters", "cauchy", "close and ordinary", "grid", "half identical"])
+def test_the_recall_holds_where_the_codes_mislead(climbs, kind, metric):
+    rows = awkward(kind, 4000, 12)
+    distances, indices = with_engine("cells", rows, None, 8, recall=0.95, metric=metric)
+    assert (distances <= gk.NeighborIndex(rows, metric=metric).query(None, 8)[0][:, -1:]).mean() >= 0.945
+    assert (np.diff(np.sort(np.column_stack([indices, np.arange(4000)]))) > 0).all()
 
 
 def test_small_input_stays_exact():

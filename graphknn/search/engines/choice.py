@@ -1,6 +1,5 @@
 """Which engine answers a search. The exact engines agree to the last bit, so the choice affects only the time."""
 
-import sys
 from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any
@@ -25,6 +24,7 @@ from graphknn.space.sparse import Sparse
 
 FEW_ROWS = 1000  # below this, nobody waits for a compiler
 FEW_PAIRS = 10**6
+_compiled: set[Any] = set()  # the engines that have run in this process, which small searches may then use too
 
 
 class Chooser:
@@ -47,8 +47,10 @@ class Chooser:
         count = (self.points if queries is None else queries).shape[0]
         self.asked += count
         with one_blas_thread() if count > 8 or not self.engines else nullcontext():
-            engine = self._engine(name or self._choose(queries, k, job), queries is None, k, job)
+            name = name or self._choose(queries, k, job)
+            engine = self._engine(name, queries is None, k, job)
             lists = engine.search(queries, k, job)
+        _compiled.update((name, (name, self.points.dtype)))
         self.measured_recall = getattr(getattr(engine, "engine", engine), "measured_recall", 1.0)
         return lists
 
@@ -76,8 +78,12 @@ class Chooser:
         if isinstance(metric, Sparse):
             return "inverted" if worth_compiling else "direct"
         if not worth_compiling:
-            loaded = "graphknn.search.engines.tree" in sys.modules
-            return "tree" if loaded and pairs > 10**4 and self.asked > 32 else "direct"
+            if pairs <= 10**4 or self.asked <= 32:
+                return "direct"
+            if total * width < 10**5:
+                return "tree" if "tree" in _compiled else "direct"
+            if ("tiles", self.points.dtype) not in _compiled or width <= 64 or queries is not None:
+                return "direct"
         ruler = metric.ruler_for(queries)
         count = total if queries is None else len(queries)
         if ruler.mode == TABLE:
@@ -144,5 +150,5 @@ class Chooser:
         self._planned = max(self.asked, 1000)
         pilot = self._pilot_for(k)
         if name == "cells":
-            return Cells(pilot.coder(len(points) * self._planned, 0.05), points, job, self.recall or 1.0, self.seed)
+            return Cells(pilot.coder(0), points, job, self.recall or 1.0, self.seed)
         return Tiles(pilot.coder(len(points) * (len(points) / 2 if own else self._planned)), points, job)

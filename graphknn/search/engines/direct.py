@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from graphknn.graph import row_numbers
 from graphknn.runtime import one_blas_thread, spans
@@ -41,9 +42,11 @@ class Direct:
             distances[part], indices[part] = self._chunk(rows[part], own, k)
 
         slow = callable(getattr(self.metric, "metric", None))
-        parts = spans(count, 2**14 / total if slow else max(2**17 / total, min(32, 2**22 / total)))
-        if slow or count * total < 10**6:
+        width = 0 if sparse.issparse(rows) else rows.shape[1]
+        if slow or count * (total + k * width) < 10**6:
             job = job._replace(threads=1)
+        size = 2**14 / total if slow else max(2**17 / total, min(max(32, width), 2**22 / total))
+        parts = spans(count, min(size, max(16, -(-count // job.threads))))
         with one_blas_thread() if len(parts) > 1 else nullcontext():
             job.run(work, parts)
         return distances, indices

@@ -59,7 +59,7 @@ def boxed(codes: NDArray, leading: NDArray) -> NDArray[np.int16]:
     return chosen
 
 
-def _half_norms(coder: Coder, codes: NDArray) -> NDArray[np.int32]:
+def half_norms(coder: Coder, codes: NDArray) -> NDArray[np.int32]:
     if coder.metric.ruler.power != SQUARE:
         return np.zeros(len(codes), np.int32)
     return np.einsum("ij,ij->i", codes, codes, dtype=np.int32) >> 1
@@ -74,7 +74,7 @@ def side_of(
         rows.astype(np.int32, copy=False),
         own.astype(np.int32, copy=False),
         codes.view(np.int32),
-        _half_norms(coder, codes),
+        half_norms(coder, codes),
         boxed(codes, leading),
         np.full(count, -1, np.int32),
         np.full(count, OPEN, np.int32),
@@ -98,7 +98,7 @@ def lay_out(
         start, stop = edges[part.start], edges[part.stop]
         block = codes.take(order[start:stop], axis=0)
         packed[start // COLS : stop // COLS] = block.view(np.int32).reshape(-1, COLS, packed.shape[1]).swapaxes(1, 2)
-        norms[start:stop], corners = _half_norms(coder, block), boxed(block, leading)
+        norms[start:stop], corners = half_norms(coder, block), boxed(block, leading)
         for tile in range(part.start, part.stop):
             rows = corners[edges[tile] - start : edges[tile + 1] - start].reshape(-1, COLS * BOXED)
             lows[tile], highs[tile] = (

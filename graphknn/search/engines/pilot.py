@@ -52,13 +52,13 @@ class Pilot:
         index = np.argpartition(self.lengths**2 - 2 * probes @ self.rows.T, count - 1, axis=1)[:, :count]
         return np.sort(np.linalg.norm(probes[:, None] - self.rows[index], axis=2), axis=1)[:, 1:]
 
-    def coder(self, pairs: float, bounded: float = 1.0) -> Coder:
-        """The codes that make `pairs` comparisons cheapest, if only the nearest share of them is `bounded`."""
-        axes = self._best_axes(pairs, bounded) if self.metric.ruler.power == SQUARE else None
+    def coder(self, pairs: float) -> Coder:
+        """The codes that make `pairs` comparisons cheapest."""
+        axes = self._best_axes(pairs) if self.metric.ruler.power == SQUARE else None
         radius = float(np.median(self.radii)) * self.unit
         return Coder.fit(self.metric, self.center, self.lengths * self.unit, radius, axes)
 
-    def _best_axes(self, pairs: float, bounded: float) -> NDArray[np.float64] | None:
+    def _best_axes(self, pairs: float) -> NDArray[np.float64] | None:
         """Weigh, in processor cycles for each pair, shorter codes against the false candidates that they pass."""
         width, per_row = self.rows.shape[1], pairs / self.count
         most = int(min(256, per_row / 32))
@@ -68,7 +68,7 @@ class Pilot:
         longest = np.maximum(self.lengths[half:], np.quantile(self.lengths, 0.9) or 1.0)
         axes = principal_axes((self.rows[half:] / longest[:, None]).astype(np.float32), most)
         turned, squares = self.rows[:half] @ axes, self.lengths[:half] ** 2
-        best, least = None, bounded * width / 64
+        best, least = None, width / 64
         if axes.shape[1] == width and width / 12 * width < 0.15 * least * per_row:
             best = axes  # turning costs little, and makes the boxes fit
         products, kept, start = np.zeros((PROBES, half - PROBES)), np.zeros(half), 0
@@ -79,7 +79,7 @@ class Pilot:
             rest = np.sqrt(np.maximum(squares - kept, 0))
             bounds = squares[:PROBES, None] + squares[PROBES:] - 2 * (products + np.outer(rest[:PROBES], rest[PROBES:]))
             passed = max(0.0, np.mean(bounds < self.radii[:, None] ** 2) - self.k / self.count)
-            cost = bounded * (head + 1) / 64 + 3 * passed * (80 + width / 2) + head * width / (24 * per_row)
+            cost = (head + 1) / 64 + 3 * passed * (80 + width / 2) + head * width / (24 * per_row)
             if cost < least:
                 best, least = axes[:, :head], cost
         return None if best is None else np.ascontiguousarray(best)

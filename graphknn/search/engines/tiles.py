@@ -2,7 +2,6 @@
 
 import copy
 import threading
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ TILE = 512  # the most rows in a tile
 NEAR = 8  # tiles that each tile meets before the rest
 PASSES = 3  # sets of codes to try before measuring whatever the bounds let through
 EFFORT = 2e10  # products of codes in one call of the kernel: a tenth of a second
-Visit = Callable[[Side, NDArray], None]  # takes queries, and their home tiles, to the other tiles
 
 
 class Tiles:
@@ -30,8 +28,8 @@ class Tiles:
         self.coder, self.metric, self.points, self.passes = coder, coder.metric, points, passes
         codes = coder.encode(points, job.part(0.5))
         self.leading = leading_columns(codes)
-        order, bounds, self.centers = self._group(codes, job.part(0))
-        self.squares = np.einsum("ij,ij->i", self.centers, self.centers)
+        order, bounds, centers = self._group(codes, job.part(0))
+        self._place(centers)
         self.layout = lay_out(coder, points, codes, self.leading, order, bounds, job.part(0.5))
 
     def _group(self, codes: NDArray, job: Job) -> tuple[NDArray, NDArray, NDArray[np.float32]]:
@@ -41,6 +39,9 @@ class Tiles:
         runs = into_runs(rows, ones, ones * np.inf, TILE if len(rows) > 40_000 else TILE // 2, job.threads)
         some = runs.order[runs.starts[:-1, None] + np.arange(32) * np.diff(runs.starts)[:, None] // 32]
         return runs.order, runs.starts, rows[some].mean(axis=1, dtype=np.float32)
+
+    def _place(self, centers: NDArray[np.float32]) -> None:
+        self.centers, self.squares = centers, np.einsum("ij,ij->i", centers, centers)
 
     def _located(self, codes: NDArray) -> NDArray:
         """The codes that place a row among the tiles."""
@@ -52,11 +53,10 @@ class Tiles:
         products += self.squares
         return products
 
-    def _homes(self, codes: NDArray, job: Job, located: bool = False) -> NDArray[np.intp]:
+    def _homes(self, codes: NDArray, job: Job) -> NDArray[np.intp]:
         """The tile with the nearest centre."""
         parts = spans(len(codes), max(256, 2**18 / len(self.centers)))
-        locate = np.asarray if located else self._located
-        return np.concatenate(job.run(lambda part: self._apart(locate(codes[part])).argmin(axis=1), parts))
+        return np.concatenate(job.run(lambda part: self._apart(self._located(codes[part])).argmin(axis=1), parts))
 
     def _between(self, some: Any, others: Any) -> NDArray[np.float32]:
         """Squared distances between the centres of tiles."""
@@ -144,9 +144,7 @@ class Tiles:
         for part in spans(len(jobs), EFFORT / (len(homes) * TILE * (self.coder.width + 16))):
             self._scan(side, members, jobs[part], k)
 
-    def _one_way(
-        self, queries: NDArray, own: NDArray | None, k: int, job: Job, guess: Any = None, visit: Visit | None = None
-    ) -> Lists:
+    def _one_way(self, queries: NDArray, own: NDArray | None, k: int, job: Job, guess: Any = None) -> Lists:
         """Search for each query, from its home tile outwards. `own` names the row that each leaves out."""
         lists, count = blank(len(queries), k), len(queries)
         own = np.full(count, -1, np.int32) if own is None else own
@@ -158,14 +156,14 @@ class Tiles:
             members = np.arange(len(lines))
             if guess is not None:
                 side.best[:, -1] = guess[lines]
-            if count > 1 or visit:  # a lone query's visit starts at its home anyway
+            if count > 1:  # a lone query's visit starts at its home anyway
                 self._scan(side, members, visits(home), k)
                 side.visited[:] = home
-            visit(side, home) if visit else self._visit_all(side, home, k)
+            self._visit_all(side, home, k)
             return _collect(side, members, lists)
 
         pairs = self.layout.packed.size * 2
-        size = 2048 if visit else max(32, min(max(count / (2 * job.threads), 2e7 / pairs), 8 * EFFORT / pairs, 512))
+        size = max(32, min(max(count / (2 * job.threads), 2e7 / pairs), 8 * EFFORT / pairs, 512))
         order = homes.argsort(kind="stable")
         closed = np.concatenate(job.run(work, [order[part] for part in spans(count, size)]))
         return self._complete(queries, own, closed, lists, job.part(0))

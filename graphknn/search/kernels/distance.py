@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from graphknn.search.kernels.lanes import F64, Array, Value, Variable, cases, loop, vector_code, when
+from graphknn.runtime.lanes import F64, Array, Value, Variable, cases, loop, vector_code, when
 from graphknn.space.cosine import CLOSE, PARALLEL
 from graphknn.space.metric import RUN
 from graphknn.space.minkowski import ABSOLUTE, LARGEST, PLAIN, POWER, SAFE, SQUARE, TABLE

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphknn.runtime.compiler import helper, kernel
-from graphknn.search.kernels.lanes import F64, I32, I64, Array, Value, Variable, loop, vector_code
+from graphknn.runtime.lanes import F64, I32, I64, Array, Value, Variable, loop, vector_code
 
 BLOCK = 8  # slots moved at once
 SHORT = 40
@@ -44,7 +44,7 @@ def _behind(distances: Value, rows: Value, distance: Value, row: Value) -> Value
 
 
 @vector_code(None)
-def _insert(best: Array, who: Array, row: Value, distance: Value, other: Value) -> None:
+def insert(best: Array, who: Array, row: Value, distance: Value, other: Value) -> None:
     """Insert in a sorted list, with no branch on the data."""
     other = other.to(I32)
 
@@ -113,7 +113,7 @@ def _trim(best: Any, who: Any, row: int, k: int) -> None:
 @helper
 def offer(best: Any, who: Any, row: int, k: int, distance: float, other: int) -> None:
     if k <= SHORT:
-        _insert(best, who, row, distance, other)
+        insert(best, who, row, distance, other)
         return
     line, end = np.uint64(row), np.uint64(best.shape[1] - 1)
     length = who[line, end]
@@ -128,7 +128,8 @@ def _deliver_long(best: Any, who: Any, row: int, spare: Any, distances: Any, ind
     """Deal the entries into bins by distance, then rank each within its bin."""
     k, (dealt, rows) = len(distances), spare
     if who[row, -1] < k:
-        distances[k - 1], indices[k - 1] = np.inf, NOBODY
+        for slot in range(k):
+            distances[slot], indices[slot] = np.inf, NOBODY
         return
     _trim(best, who, row, k)
     length, high, ends = who[row, -1], best[row, -1], rows[1]

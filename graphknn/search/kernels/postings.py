@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from graphknn.runtime.compiler import helper, kernel
+from graphknn.runtime.lanes import Array, Value, lowest_bit, vector_code
 from graphknn.search.kernels.distance import cosine_from_sums
-from graphknn.search.kernels.lanes import Array, Value, lowest_bit, vector_code
 from graphknn.search.kernels.nearest import bound_slot, clear, deliver, empty_lists, offer
 from graphknn.space.minkowski import SQUARE
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphknn.runtime.compiler import kernel
-from graphknn.search.kernels.distance import distance, radius_of
-from graphknn.search.kernels.lanes import (
+from graphknn.runtime.lanes import (
     I16,
     I32,
     WIDE_REGISTERS,
@@ -22,6 +21,7 @@ from graphknn.search.kernels.lanes import (
     lowest_bit,
     vector_code,
 )
+from graphknn.search.kernels.distance import distance, radius_of
 from graphknn.search.kernels.nearest import bound_slot, offer
 from graphknn.space.minkowski import ABSOLUTE, LARGEST, SQUARE
 
@@ -30,11 +30,12 @@ ROWS = 8 if WIDE_REGISTERS else 2  # queries that meet a block at once: as many 
 HALF = COLS // 2
 BOXED = 32  # leading codes that a tile's box covers
 OPEN, CLOSED = 2**31 - 1, -(2**31)  # limits that let every pair through, and none
+ROUGH = 0.0  # in place of the step: take the bounds as the distances, and measure nothing
 HOPELESS = 1e7  # steps: far beyond any two codes
 KINDS = (SQUARE, ABSOLUTE, LARGEST)
 
 
-def _pair_sums(wide: Value) -> Value:
+def pair_sums(wide: Value) -> Value:
     """Add neighbouring lanes. After a widening product this is one instruction."""
     return wide.pick(range(0, wide.width, 2)) + wide.pick(range(1, wide.width, 2))
 
@@ -67,9 +68,9 @@ def _bound_tile(
                     own = side.pairs.get(member, pair).spread(HALF).read_as(I16, COLS)
                     for codes, total in zip(halves, sums, strict=True):
                         if kind == SQUARE:
-                            total.set(total.get() + _pair_sums(codes.to(I32) * own.to(I32)))
+                            total.set(total.get() + pair_sums(codes.to(I32) * own.to(I32)))
                         elif kind == ABSOLUTE:
-                            total.set(total.get() + _pair_sums(abs(codes - own).to(I32) * tiles.one.to(I16).to(I32)))
+                            total.set(total.get() + pair_sums(abs(codes - own).to(I32) * tiles.one.to(I16).to(I32)))
                         else:
                             total.set(total.get().max(abs(codes - own)))
             for h in range(2):
@@ -98,7 +99,7 @@ def _box_bound(power: Value, lows: Array, highs: Array, i: Value, tiles: Any, ti
     gap = their_low.call("ssub.sat", high).max(low.call("ssub.sat", their_high)).max(0).to(I32)
     bound = Variable(i.constant(0, I32))
     for kind in cases(power, KINDS):
-        total = (_pair_sums(gap * gap) if kind == SQUARE else gap).fold(Value.max if kind == LARGEST else Value.__add__)
+        total = (pair_sums(gap * gap) if kind == SQUARE else gap).fold(Value.max if kind == LARGEST else Value.__add__)
         bound.set((total >> 1) - 1 if kind == SQUARE else total)
     return bound.get().to(i.kind)
 
@@ -121,7 +122,7 @@ def _tighten(ruler: Any, tiles: Any, side: Any, query: Value, worst: Value, budg
     """Set a query's limit from the distance that it has to beat. Where the codes cannot tell, it gives up sooner."""
     steps = radius_of(ruler, worst) / tiles.step + tiles.slack
     budget = (((steps < tiles.slack * 1.5) | (steps > HOPELESS)) & (budget < OPEN)).choose(budget >> 3, budget)
-    steps = ruler.power.equals(SQUARE).choose(steps * steps * 0.5, steps)
+    steps = tiles.step.equals(ROUGH).choose(worst, ruler.power.equals(SQUARE).choose(steps * steps * 0.5, steps))
     limit = (steps < float("inf")).choose(steps.min(OPEN - 1).to(I32), OPEN)
     side.limits.set(query, to=(side.wasted.get(query) <= budget.to(I32)).choose(limit, CLOSED))
 
@@ -204,7 +205,9 @@ def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, bud
                                 theirs = both == 1 and bound <= side.limits[np.uint64(j)]
                                 if not (mine or theirs):
                                     continue
-                                length = distance(ruler, side.points, side.rows[i], tiles.points, tiles.order[j])
+                                length = float(max(bound, 0))
+                                if tiles.step != ROUGH:
+                                    length = distance(ruler, side.points, side.rows[i], tiles.points, tiles.order[j])
                                 for end in range(0 if mine else 1, 2 if theirs else 1):
                                     one, other = (j, i) if end else (i, j)
                                     if length <= best[np.uint64(one), slot]:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from graphknn.runtime.compiler import kernel
-from graphknn.search.kernels.distance import POWERS, distance, joiner, radius_of, raised, scaled
-from graphknn.search.kernels.lanes import (
+from graphknn.runtime.lanes import (
     F64,
     I64,
     Array,
@@ -21,6 +20,7 @@ from graphknn.search.kernels.lanes import (
     vector_code,
     when,
 )
+from graphknn.search.kernels.distance import POWERS, distance, joiner, radius_of, raised, scaled
 from graphknn.search.kernels.nearest import bound_slot, clear, deliver, empty_lists, offer
 from graphknn.space.minkowski import POWER, SAFE, SCALED, SQUARE, TABLE
 

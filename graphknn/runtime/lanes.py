@@ -162,6 +162,13 @@ class Array:
     def set(self, *index: Any, to: Value) -> None:
         self.builder.store(to.raw, self._address(index, to.width), align=1)
 
+    def prefetch(self, *index: Any) -> None:
+        """Ask the processor to start loading a cell."""
+        pointer = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [pointer, I32, I32, I32])
+        function = self.builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        self.builder.call(function, [self.builder.bitcast(self._address(index, 1), pointer), I32(0), I32(3), I32(1)])
+
 
 def loop(start: Any, stop: Value, step: int = 1) -> Iterator[Value]:
     """Repeat the body of a `for` at run time."""
@@ -215,6 +222,12 @@ def vector_code(returns: type | None) -> Callable[[Callable[..., Any]], Any]:
         return intrinsic(typed)
 
     return decorate
+
+
+@vector_code(None)
+def prefetch_row(array: Array, row: Value) -> None:
+    for column in loop(0, array.shape[1], 64 // array.context.get_abi_sizeof(array.parts.data.type.pointee)):
+        array.prefetch(row, column)
 
 
 @vector_code(int)
