@@ -138,10 +138,10 @@ CASES = {  # with the usual size, in edges or rows
     "write.xlsx": (written_table, 3000),
     "command-impute": (
         partial(command, f"impute {NETWORK} --attribute club --strategy propagate", "NetworkX", IMPUTE),
-        100_000,
+        10_000,
     ),
-    "command-build": (partial(command, "build rows.csv -k 10 --exclude side", "scikit-learn", BUILD), 20_000),
-    "command-predict": (partial(command, "predict rows.csv rows.csv --target side", "scikit-learn", PREDICT), 10_000),
+    "command-build": (partial(command, "build rows.csv -k 10 --exclude side", "scikit-learn", BUILD), 10_000),
+    "command-predict": (partial(command, "predict rows.csv rows.csv --target side", "scikit-learn", PREDICT), 5000),
 }
 SMALL = 300
 
