@@ -157,6 +157,7 @@ if __name__ == "__main__":
     table = Table("case", "ms at 100", f"ms at {usual:,}", f"ms at {10 * usual:,}", "time grows", "memory grows")
     for case in chosen(list(CASES)):
         calls = [CASES[case](count) for count in (100, usual, 10 * usual)]
+        calls[0]()  # what a first call imports is no part of its time
         times = [1000 * timed(call, budget=0.15, most=4)[0] for call in calls]
         memory = f"{peak_memory(calls[2]) / peak_memory(calls[1]):.1f}" if "--memory" in sys.argv else "-"
         table.add(case, *(f"{each:,.1f}" for each in times), f"{times[2] / times[1]:.1f}", memory)

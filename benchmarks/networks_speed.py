@@ -9,6 +9,7 @@ from functools import cache, partial
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 import graphknn as gk
@@ -80,6 +81,14 @@ def conversion(table, form):
     table.add(f"from_networkx, 300,000 edges, {form}", ours, "to_scipy_sparse_array", theirs, theirs / ours)
 
 
+def edge_list(table, form):
+    ends = np.random.default_rng(0).integers(100_000, size=(500_000, 2))
+    frame = pd.DataFrame(ends, columns=["source", "target"]).astype(str if form == "text" else int)
+    ours, _ = timed(lambda: gk.Graph.from_edges(frame))
+    theirs, _ = timed(lambda: nx.from_pandas_edgelist(frame), most=2)
+    table.add(f"from_edges, 500,000 edges, {form}", ours, "from_pandas_edgelist", theirs, theirs / ours)
+
+
 def against_networkx(table, name):
     graph, values = problem(name)
     G = nx.from_scipy_sparse_array(graph.weights)
@@ -131,20 +140,12 @@ def million(table, share):
     table.add(title, ours, "our propagate", once, once / ours)
 
 
-def small(table, _):
-    G = nx.connected_watts_strogatz_graph(100, 6, 0.1, seed=0)
-    nx.set_node_attributes(G, {i: "abc"[i // 34] for i in range(0, 100, 2)}, "label")
-    for strategy in ["observed", "mean", "diffuse", "propagate", "poisson", "auto"]:
-        seconds, _ = timed(lambda name=strategy: gk.impute(G, "label", strategy=name).values, most=20)
-        table.add(f"{strategy}, 100 vertices", seconds, "-", "-", "-")
-
-
 CASES = {
     **{f"convert.{form}": (conversion, form) for form in ["integers", "text", "weights"]},
+    **{f"edges.{form}": (edge_list, form) for form in ["integers", "text"]},
     **{f"networkx.{name}": (against_networkx, name) for name in GRAPHS if name != "communities-100k"},
     **{f"solvers.{name}": (against_solvers, name) for name in GRAPHS},
     **{f"million.{share}": (million, share) for share in [0.1, 0.5, 0.9]},
-    "small": (small, None),
 }
 
 if __name__ == "__main__":

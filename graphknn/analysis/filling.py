@@ -16,6 +16,7 @@ from graphknn.learning.suggestions import suggest
 from graphknn.masking import Outcome, make_folds, masked_support, out_of_fold
 from graphknn.runtime import require_memory
 from graphknn.smoothing import Attribute, Guess, Smoother, Targets
+from graphknn.smoothing.local import Local
 from graphknn.smoothing.smoother import count_support
 
 STATUSES = np.array(["observed", "estimated", "unreached", "fallback"], object)
@@ -61,11 +62,13 @@ class Model:
     @cached_property
     def masked(self) -> Outcome:
         """Each observed vertex's estimate while it is masked."""
-        attribute = self.attribute
-        if hasattr(self.smoother, "masked") and attribute.observed.sum() > 1:
-            return self.smoother.masked()
-        local = self.strategy in ("observed", "mean") and not attribute.ragged
-        folds = make_folds("loo" if local else 10, attribute, random_state=self.problem.seed)
+        attribute, smoother, rows = self.attribute, self.smoother, np.flatnonzero(self.attribute.observed)
+        if len(rows) > 1 and hasattr(smoother, "masked"):
+            return smoother.masked()
+        if len(rows) > 1 and isinstance(smoother, Local):
+            guess, support = smoother.leave_one_out(rows), Targets(smoother.graph, rows).support(attribute.observed)
+            return Outcome(np.zeros(len(rows), int), rows, guess.estimates, guess.reached, guess.brier, support)
+        folds = make_folds(10, attribute, random_state=self.problem.seed)
         outcome = out_of_fold(self.method, attribute, folds)
         return outcome._replace(support=masked_support(self.problem.graph, attribute, folds))
 

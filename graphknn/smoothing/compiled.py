@@ -1,42 +1,28 @@
 """Kernels for huge graphs, where the time goes into waiting for scattered rows to arrive from memory."""
 
-from typing import Any
-
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 from numpy import uint64
 from numpy.typing import NDArray
 
 from graphknn.runtime.compiler import kernel
+from graphknn.runtime.lanes import Array, Value, vector_code
 
 _AHEAD = 24  # edges
 
 
-@intrinsic
-def _prefetch(context: Any, address: Any) -> Any:
-    """Ask the processor to start loading an address."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        builder.call(function, [builder.inttoptr(arguments[0], pointer), word(0), word(3), word(1)])
-
-    return types.void(types.uint64), generate
+@vector_code(None)
+def _prefetch_ends(block: Array, row: Value) -> None:
+    block.prefetch(row, 0)
+    block.prefetch(row, block.shape[1] - 1)
 
 
 @kernel
 def multiply_rows(indptr: NDArray, indices: NDArray, data: NDArray, block: NDArray, result: NDArray) -> None:
     """Fill `result`, four columns at a time. The block has at least four; the last four may overlap the others."""
-    width, base, stride = block.shape[1], uint64(block.ctypes.data), uint64(block.strides[0])
-    one, two, three = uint64(1), uint64(2), uint64(3)
+    width, one, two, three = block.shape[1], uint64(1), uint64(2), uint64(3)
     for row in range(len(indptr) - 1):
         start, stop = uint64(indptr[row]), uint64(indptr[row + 1])
         for edge in range(start + uint64(_AHEAD), min(stop + uint64(_AHEAD), uint64(len(indices)))):
-            address = base + uint64(indices[edge]) * stride
-            _prefetch(address)
-            _prefetch(address + stride - one)
+            _prefetch_ends(block, indices[edge])
         for column in range(0, width, 4):
             first = uint64(min(column, width - 4))
             a = b = c = d = result.dtype.type(0)

@@ -86,11 +86,12 @@ class Poisson(Smoother):
             yield block.start, np.where(shares > 0, potential, -np.inf)
 
     @cached_property
-    def _single_block(self) -> list[tuple[int, NDArray]]:
+    def _kept(self) -> list[tuple[int, NDArray]]:
         return list(self.potentials())
 
     def _blocks(self) -> Iterator[tuple[int, NDArray]]:
-        return iter(self._single_block) if len(self.class_blocks()) == 1 else self.potentials()
+        """The scores need two passes over u. A few blocks are kept between them; more are solved again."""
+        return iter(self._kept) if len(self.class_blocks()) <= 4 else self.potentials()
 
     @cached_property
     def _scale(self) -> tuple[NDArray, NDArray]:
