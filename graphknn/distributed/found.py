@@ -121,8 +121,8 @@ def merge(found: Found, offers: Sequence[tuple[NDArray, Found]], request: Reques
     indptr, targets, distances = merged = np.zeros(count + 1, np.int64), np.empty(room, np.int64), np.empty(room)
     order, tie = lines.argsort(kind="stable"), 0.0 if first else 1 + TIE
     merge_lists(found[:3], offered[:3], lines, order, request.k, tie, merged)
-    targets, distances = (np.array(part[: indptr[-1]], copy=None if first else True) for part in (targets, distances))
-    return Found(indptr, targets, distances, np.fmin(found.recall, offered.recall))
+    kept = [np.array(part[: indptr[-1]], copy=None if first else True) for part in (targets, distances)]
+    return Found(indptr, kept[0], kept[1], np.fmin(found.recall, offered.recall))
 
 
 def finish(space: Space, found: Found, rows: Rows) -> Neighbors:

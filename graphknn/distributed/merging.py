@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from graphknn.runtime.compiler import kernel
 
 
@@ -53,4 +51,4 @@ def merge_lists(own: Any, offers: Any, lines: Any, order: Any, k: int, tie: floa
                 targets[mine + ahead], distances[mine + ahead] = target, distance
             while stop - start > k and (tie == 0 or distances[stop - 1] > distances[start + k - 1] * tie):
                 stop -= 1
-        indptr[line + 1] = start = np.int64(stop)
+        indptr[line + 1] = start = stop
