@@ -57,7 +57,8 @@ def _converter(filling: Filling, present: Any) -> Callable[[Any], Any]:
     if len(present) and dtype in "biuf":
         inferred = pd.api.types.infer_dtype(present)
         dtype = {"integer": "i", "boolean": "b", "floating": "f", "mixed-integer-float": "f"}.get(inferred, dtype)
-    scalar: Callable[[Any], Any] = {"i": round, "u": round, "f": float, "b": lambda x: bool(round(x))}.get(dtype, _item)
+    scalars: dict[str, Callable[[Any], Any]] = {"i": round, "u": round, "f": float, "b": lambda x: bool(round(x))}
+    scalar = scalars.get(dtype, _item)
     if kind and filling.model.attribute.vector:
         return lambda vector: [scalar(part) for part in vector.tolist()]
     return scalar

@@ -48,7 +48,7 @@ class Blend(Smoother):
         require_memory(60 * len(attribute) * self.width, "strategy='auto'", "use 'diffuse', or fewer columns at a time")
         self.honest: tuple[NDArray, NDArray] | None = None
         with one_blas_thread():
-            self.evidence = self.family(designs, self.inner, None)
+            self.evidence: Evidence = self.family(designs, self.inner, None)
             self.weights = self._fit()
             self.shift = self._class_shift() if self.family is ClassEvidence else np.zeros(self.width)
 
@@ -141,7 +141,7 @@ class Blend(Smoother):
         return missing, self._weighed(Targets(self.graph, missing))
 
     def _weighed(self, targets: Targets) -> tuple[NDArray, NDArray | None, NDArray]:
-        def work(piece: slice) -> tuple[NDArray, Any]:
+        def work(piece: slice) -> tuple[Any, NDArray | None]:
             opinions = self._opinions(self.evidence, targets._replace(rows=targets.rows[piece]))
             return sum(stacking.terms(opinions, self.weights)) + stacking.closed(opinions), opinions.classes
 

@@ -33,7 +33,7 @@ class ClassEvidence(Evidence):
         self.counts = np.bincount(self.codes, minlength=attribute.width).astype(np.float32)
         self.prior = (self.counts + 0.5) / (self.counts + 0.5).sum()
         self.near = both.mean(labels)
-        self.voted = self._shares(self.near * both.count, 0.5)
+        self.voted = self._shares(self.near * both.links, 0.5)
         self.twins = both.mean(labels / terrain.degree)
         self.shared = {name: terrain.views[OPPOSITE[name]].mean(labels) for name in terrain.views if name in OPPOSITE}
         self._spread()
@@ -109,7 +109,7 @@ class ClassEvidence(Evidence):
 
     def _votes(self, outlook: Outlook) -> NDArray:
         """The observed neighbours by class, discounted as they are not independent."""
-        votes = outlook.both.mean(self.labels) * outlook.both.count
+        votes = outlook.both.mean(self.labels) * outlook.both.links
         return votes / np.sqrt(np.maximum(row_sums(votes), 1))
 
     def _learn_mixing(self) -> None:
@@ -121,7 +121,7 @@ class ClassEvidence(Evidence):
 
     def _learn_degrees(self) -> None:
         """Model each class's log degree as a Gaussian. The means count only as far as they differ beyond chance."""
-        sizes = self.terrain.standard_degree(self.terrain.both.count[self.known, 0])
+        sizes = self.terrain.standard_degree(self.terrain.both.links[self.known, 0])
         sums = np.bincount(self.codes, sizes, len(self.counts))
         means = sums / (self.counts + 2)
         variance = (((sizes - means[self.codes]) ** 2).sum() + 4) / (len(sizes) + 4)
@@ -134,7 +134,7 @@ class ClassEvidence(Evidence):
         if own is not None:
             farther -= own * self.terrain.returns[outlook.rows]
         views = [view for name, view in outlook.views.items() if name in OPPOSITE] or [both]
-        nearer = [self._shares(view.mean(self.labels) * view.count, 0.5) for view in views]
+        nearer = [self._shares(view.mean(self.labels) * view.links, 0.5) for view in views]
         return np.hstack([*nearer, self._shares(farther, 1e-4)])
 
     def _spread_covariates(self) -> None:
@@ -160,11 +160,11 @@ class ClassEvidence(Evidence):
 
     def opinions(self, outlook: Outlook) -> Opinions:
         both = outlook.both
-        votes = both.mean(self.labels) * both.count
+        votes = both.mean(self.labels) * both.links
         likelihood = self._votes(outlook) @ self.mixing
         likelihood = -4 * np.log1p((likelihood.max(axis=1, keepdims=True) - likelihood) / 4)
         means, variance = self.degrees
-        sizes = self.terrain.standard_degree(both.count)
+        sizes = self.terrain.standard_degree(both.links)
         early = self._shares(both.mean(self.early))
         features = [
             Feature("class frequency", np.broadcast_to(np.log(self.prior), votes.shape), spread=0.35, rival=1),
@@ -175,7 +175,7 @@ class ClassEvidence(Evidence):
             Feature("diffusion", _log(self._shares(both.mean(self.diffused))), spread=0.35),
             Feature("poisson", outlook.own(self.leaning), spread=0.35),
             Feature("propagation", _log(early), 0.4, 0.4, 0.35, short=0.2),
-            Feature("propagation", (early - self.volumes) * np.sqrt(np.minimum(both.count, 100)), 1.2, 1.2, 0.35),
+            Feature("propagation", (early - self.volumes) * np.sqrt(np.minimum(both.links, 100)), 1.2, 1.2, 0.35),
             Feature("propagation", _log(self._shares(both.mean(self.late))), spread=0.35),
             Feature("class map", likelihood, 0, 0.2, 0.35, rival=0.3),
             Feature("class map", self.fits["class map"](self._surroundings(outlook)) - self.prior),
@@ -183,7 +183,7 @@ class ClassEvidence(Evidence):
         ]
         for name, view in outlook.views.items():
             if view is not both:
-                features.append(Feature(name, np.log1p(view.mean(self.labels) * view.count), 0, 0.05))
+                features.append(Feature(name, np.log1p(view.mean(self.labels) * view.links), 0, 0.05))
             if name in OPPOSITE:
                 features.append(Feature(name, self._shares(view.mean(self.shared[name])), 0.25, 0.15))
         for name, design in self.designs.by_name.items():

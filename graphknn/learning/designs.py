@@ -83,7 +83,7 @@ class Designs:
     def around(self, outlook: Outlook) -> NDArray:
         assert self.points is not None
         own = outlook.own(self.points)
-        points = np.where(outlook.both.count > 0, 0.9 * outlook.both.mean(self._diffused) + 0.1 * own, own)
+        points = np.where(outlook.both.links > 0, 0.9 * outlook.both.mean(self._diffused) + 0.1 * own, own)
         if points.shape[1] <= _NARROW:
             return self._curved(points)
         return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-6)
@@ -130,7 +130,7 @@ class Designs:
             self.described |= covariate.observed
             indicators = Sources.of(covariate).sums
             return indicators[:, np.flatnonzero(indicators.sum(axis=0) > 1)] * 1.5  # a class of one tells nothing
-        table = covariate.data if isinstance(covariate, Attribute) else covariate
+        table: Any = covariate.data if isinstance(covariate, Attribute) else covariate
         if table.shape[1] > _NARROW and (counts := _as_counts(table)) is not None:
             self.described[:] = True
             return counts

@@ -74,7 +74,7 @@ class Evidence:
 
     def support(self, outlook: Outlook) -> NDArray:
         """The targets' observed neighbours, counted by weight."""
-        return outlook.both.mean(self.mask) * outlook.both.count
+        return outlook.both.mean(self.mask) * outlook.both.links
 
     @cached_property
     def _gaps(self) -> tuple[NDArray, View]:

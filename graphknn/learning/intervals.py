@@ -29,7 +29,8 @@ def half_widths(
         )
     typical = (sizes / len(sizes)).sum(axis=0)
     known = _thinness(*masked)
-    small = np.linalg.qr(np.column_stack([known, (sizes / np.where(typical > 0, typical, 1)).mean(axis=1)]), "r")
+    relative = (sizes / np.where(typical > 0, typical, 1)).mean(axis=1)
+    small = np.asarray(np.linalg.qr(np.column_stack([known, relative]), "r"))  # the same problem in four rows
     weights = nnls(small[:, :-1], small[:, -1])[0]
     trust = len(sizes) / (len(sizes) + 30)
     weights = trust * weights + (1 - trust) * np.array([0.7, 0.6, 0.3])  # few errors cannot show the shape

@@ -90,7 +90,7 @@ class NumberEvidence(Evidence):
 
     def opinions(self, outlook: Outlook) -> Opinions:
         both, width = outlook.both, self.attribute.width
-        near = both.mean(self.sources) * both.count
+        near = both.mean(self.sources) * both.links
         features = [
             Feature(name, self.fits[name](design(outlook)), spread=0.7, rival=float(name == self.main))
             for name, design in self.designs.by_name.items()
@@ -105,7 +105,7 @@ class NumberEvidence(Evidence):
         ]
         for name, view in outlook.views.items():
             if view is not both:
-                means.append((name, self._means(view.mean(self.sources) * view.count, 0.5), 0))
+                means.append((name, self._means(view.mean(self.sources) * view.links, 0.5), 0))
             if name in OPPOSITE:
                 means.append((name, self._means(view.mean(self.shared[name]), 0.02), 0))
         if self.designs.points is not None:

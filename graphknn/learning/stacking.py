@@ -74,7 +74,8 @@ def fit_classes(example: Opinions, table: NDArray, offset: NDArray, truth: NDArr
         priors = _priors(example, {0.3: 1, 1.2: 0.5}, 0.05, 0)
     else:  # so many vertices outweigh any defaults, but a loose fit would still find patterns in noise
         priors = _priors(example, {0.1: 1, 1.2: 1}, 0, 0)
-    fits, evidence = [], []
+    fits: list[NDArray] = []
+    evidence = []
     for centre, precision, constant in priors:
         weights, likelihood = _newton(table, offset, truth, centre, precision, fits[-1] if fits else centre)
         fits.append(weights)

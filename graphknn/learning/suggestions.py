@@ -25,7 +25,7 @@ def suggest(graph: Graph, doubt: NDArray, missing: NDArray, count: int) -> tuple
     `doubt` is each vertex's expected loss, between 0 and 1.
     """
     view = make_view(undirected(graph).edges, len(graph), symmetric=True)
-    ties, loose = view.steps.astype(float), _CIRCLE / np.maximum(view.count[:, 0], _CIRCLE)
+    ties, loose = view.steps.astype(float), _CIRCLE / np.maximum(view.links[:, 0], _CIRCLE)
     ties.data *= per_edge(view.strength[:, 0] * loose, ties.indptr) * loose[ties.indices]
     diagonal, squared = ties.sum(axis=1) / _ALPHA + _DELTA, ties.power(2)
     worth = doubt ** min(1, 3 * (1 - missing.mean()))

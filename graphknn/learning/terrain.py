@@ -22,14 +22,14 @@ class View(NamedTuple):
 
     steps: csr_array
     strength: NDArray
-    count: NDArray
+    links: NDArray
 
     def mean(self, values: NDArray) -> NDArray:
         """Average a value of every vertex over each row's neighbours."""
         return multiply(self.steps, values)
 
     def take(self, rows: NDArray) -> "View":
-        return View(self.steps[rows], self.strength[rows], self.count[rows])
+        return View(self.steps[rows], self.strength[rows], self.links[rows])
 
 
 def make_view(edges: Edges, size: int, symmetric: bool = False) -> View:
@@ -80,7 +80,7 @@ class Terrain:
             back = graph.weights.T.tocsr()
             self.views["successors"] = make_view(graph.edges, self.size)
             self.views["predecessors"] = make_view(Edges(back.indptr, back.indices, back.data), self.size)
-        if self.both.strength is not self.both.count and not np.array_equal(self.both.strength, self.both.count):
+        if self.both.strength is not self.both.links and not np.array_equal(self.both.strength, self.both.links):
             steps = self.both.steps
             self.views["unweighted neighbours"] = make_view(
                 Edges(steps.indptr, steps.indices, np.ones(steps.nnz)), self.size
@@ -109,7 +109,7 @@ class Terrain:
 
     @cached_property
     def _degree_scale(self) -> tuple[np.float32, np.float32]:
-        logs = np.log1p(self.both.count)
+        logs = np.log1p(self.both.links)
         return logs.mean(), logs.std() + np.float32(1e-3)
 
     def standard_degree(self, count: NDArray) -> NDArray:
@@ -130,7 +130,7 @@ class Terrain:
         views = {
             name: make_view(edges._replace(weights=weights.get(name, edges.weights)), self.size) for name in self.views
         }
-        return Outlook({name: view._replace(strength=view.count) for name, view in views.items()}, None)
+        return Outlook({name: view._replace(strength=view.links) for name, view in views.items()}, None)
 
     def diffuse(self, sources: NDArray, alpha: float) -> NDArray:
         """Return a fixed polynomial in P times `sources`: Chebyshev's approximation of (I − αP)⁻¹, to about 2%."""
@@ -150,7 +150,7 @@ class Terrain:
     @cached_property
     def _sizes(self) -> NDArray:
         """What a vertex shows its neighbours of its own place in the graph."""
-        count = np.maximum(self.both.count, 1)
+        count = np.maximum(self.both.links, 1)
         logs = np.log(count)
         return np.hstack([logs, logs**2, 1 / count, count, self.both.mean(logs)])
 
@@ -158,9 +158,9 @@ class Terrain:
         """Describe the targets' places in the graph: their degrees, and those of their neighbours."""
         both = outlook.both
         logs, squares, inverse, count, farther = both.mean(self._sizes).T
-        columns = [np.log1p(view.count[:, 0]) for view in outlook.views.values()]
+        columns = [np.log1p(view.links[:, 0]) for view in outlook.views.values()]
         if "unweighted neighbours" in outlook.views:
             columns[-1] = np.log1p(both.strength[:, 0])
         spread = np.sqrt(np.maximum(squares - logs**2, 0) + 0.01)
-        pull = np.log(inverse * both.count[:, 0] + 0.01)
+        pull = np.log(inverse * both.links[:, 0] + 0.01)
         return np.column_stack([*columns, logs, spread, pull, np.log1p(count), farther])
