@@ -32,6 +32,7 @@ def choose(name):
     scoring = "neg_root_mean_squared_error" if is_regression(name) else "accuracy"
     search = GridSearchCV(models(name)[1](), {"n_neighbors": ks}, scoring=scoring, cv=folds, n_jobs=-1, refit=False)
     search.fit(X[:60], y[:60])  # start the workers
+    gk.choose_k(X, y, ks, cv=folds, kind=kind)  # compile or load the kernels
     ours, result = timed(lambda: gk.choose_k(X, y, ks, cv=folds, kind=kind), budget=2)
     theirs, _ = timed(lambda: search.fit(X, y))
     best = result.scores[result.measure].min()
@@ -41,6 +42,7 @@ def choose(name):
 def batch(name):
     X, y = numbers(name)
     cut, (ours, peer) = len(X) * 3 // 4, models(name)
+    ours().fit(X[:cut], y[:cut]).predict(X[cut:])  # compile or load the kernels
     mine, predicted = timed(lambda: ours().fit(X[:cut], y[:cut]).predict(X[cut:]), budget=2)
     runs = [timed(lambda jobs=jobs: peer(n_jobs=jobs).fit(X[:cut], y[:cut]).predict(X[cut:])) for jobs in (1, -1)]
     errors = [error(name, y[cut:], each) for each in (predicted, runs[0][1])]

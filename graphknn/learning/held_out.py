@@ -157,9 +157,7 @@ def folds_of_all(cv: Any, attribute: Attribute) -> list[Fold]:
     folds = [Fold(repeat, scored[known[scored]], hidden[known[hidden]]) for repeat, scored, hidden in folds]
     folds = [fold for fold in folds if len(fold.scored)]
     if not folds or any(len(fold.hidden) == known.sum() for fold in folds):
-        raise ValueError(
-            f"A fold of cv holds out {'all' if folds else 'none'} of the rows that count; use other folds."
-        )
+        raise ValueError(f"A fold of cv holds out {'all' if folds else 'none'} of the usable rows; use other folds.")
     return folds
 
 
