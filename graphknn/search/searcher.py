@@ -141,8 +141,8 @@ class Searcher:
         self.check(k, len(counts) if points is None else points.shape[0], False)
         k, engine = int(k), self._engine(1)
         queries = self.metric.as_queries(engine.points) if points is None else self.metric.prepare(points)
-        depth, parts = min(k + 1 + k // 8, len(counts)), []
-        pending = np.arange(queries.shape[0])
+        pending, parts = np.arange(queries.shape[0]), []
+        depth = min(k + k // 8 + (1 if len(pending) > 32 else 8), len(counts))  # for a few, a second round costs more
         with self.job() as job:
             if points is None:
                 others = engine.search(None, depth - 1, job) if depth > 1 else blank(len(pending), 0)

@@ -14,14 +14,12 @@ SAFE = 1e280  # a sum of powers within [1 / SAFE, SAFE] has lost nothing to over
 
 
 def unit_of(values: NDArray, factors: NDArray | float) -> float:
-    """A power of two to measure in, so that typical squares stay in range: 1 unless the values are extreme."""
+    """A power of two to measure in, so that squares stay in range: 1 unless all the values are extreme."""
     with np.errstate(over="ignore", under="ignore"):
         sizes = np.abs(values * factors)
     sizes = sizes[(sizes > 0) & (sizes < np.inf)]
-    if not len(sizes) or 1e-100 < sizes.min() <= sizes.max() < 1e100:
-        return 1.0
-    typical = np.median(sizes)
-    return 1.0 if 1e-100 < typical < 1e100 else 2.0 ** max(-1000, min(1000, int(np.log2(typical))))
+    mildest = min(max(1.0, sizes.min()), sizes.max()) if len(sizes) else 1.0
+    return 1.0 if 1e-100 < mildest < 1e100 else 2.0 ** max(-1000, min(1000, int(np.log2(mildest))))
 
 
 class Minkowski(Metric):

@@ -87,9 +87,7 @@ class Cells(Tiles):
         needed, costs = np.take_along_axis(detours, places, axis=1), sizes[cells] + 50
 
         def fits(most: int, width: float) -> bool:
-            return sample.enough(
-                (places < most) & (needed <= width), margin=0.001
-            )  # the codes' rounding costs a little
+            return sample.enough((places < most) & (needed <= width), margin=0.001)  # for the codes' rounding
 
         plans = [Visit(len(self.points), len(sizes), 1.0)]
         for most in np.unique(np.geomspace(1, max(1, cells.shape[1] - 1), 20).astype(int)).tolist():

@@ -31,11 +31,12 @@ class Pilot:
         self.center = np.sort(rows[:127], axis=0)[min(len(rows), 127) // 2]
         with np.errstate(over="ignore", under="ignore", invalid="ignore"):
             rows = np.nan_to_num((rows - self.center) * metric.ruler.factors, copy=False)
-            self.unit = float(np.median(np.abs(rows[:127]).max(axis=1))) or 1.0
+            self.unit = float(np.median(np.abs(rows[:127]).max(axis=1).clip(0, 1e300))) or 1.0
             self.rows = np.clip(rows / self.unit, -FAR, FAR, out=rows)
         self.lengths = lengths_of(power, self.rows)
         near = self._nearest()
-        growth = np.log(np.maximum(near[:, -1:], 1e-300) / np.maximum(near, 1e-300)).clip(0, 3).mean(axis=1)
+        logs = np.log(np.maximum(near, 1e-300))
+        growth = (logs[:, -1:] - logs).clip(0, 3).mean(axis=1)
         self.dimension = min(width, 0.8 / max(float(np.median(growth)), 1e-9))
         """The intrinsic dimension, from how fast the distances to the nearest few grow."""
         self.radii = near[:, -1] * (k * len(rows) / (self.count * near.shape[1])) ** (1 / max(self.dimension, 1))
@@ -55,8 +56,9 @@ class Pilot:
     def coder(self, pairs: float) -> Coder:
         """The codes that make `pairs` comparisons cheapest."""
         axes = self._best_axes(pairs) if self.metric.ruler.power == SQUARE else None
-        radius = float(np.median(self.radii)) * self.unit
-        return Coder.fit(self.metric, self.center, self.lengths * self.unit, radius, axes)
+        with np.errstate(over="ignore"):
+            radius, lengths = float(np.median(self.radii)) * self.unit, np.minimum(self.lengths * self.unit, 1e300)
+        return Coder.fit(self.metric, self.center, lengths, min(radius, 1e300), axes)
 
     def _best_axes(self, pairs: float) -> NDArray[np.float64] | None:
         """Weigh, in processor cycles for each pair, shorter codes against the false candidates that they pass."""

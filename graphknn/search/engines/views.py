@@ -49,7 +49,7 @@ class Views:
         rows, depth = (self.points, k + 1) if queries is None else (queries, k)
         if (most := 1 << depth.bit_length()) not in self.unlike:  # masking makes copies, and late ones never count
             kept = self.copies.earliest(most)
-            self.unlike = {most: (kept, self.tree_for(self.metric, self.masked[kept]))}
+            self.unlike[most] = kept, self.tree_for(self.metric, self.masked[kept])
         (kept, tree), share = self.unlike[most], job.part(1 / (2 + len(self.alike)))
         found = [kept.astype(np.int32)[tree.search(rows, depth, share)[1]]]
         for column, tree in self.alike.items():
