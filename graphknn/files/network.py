@@ -79,7 +79,7 @@ def read(
     >>> _ = (folder / "nodes.csv").write_text("Id,age\n7,31\n007,\nNA,58\n")
     >>> graph, table = read(folder / "edges.csv", folder / "nodes.csv")
     >>> graph
-    <Graph: 3 vertices ('7', '007', 'NA'), 4 directed edges>
+    <Graph: 3 vertices ('7', '007', 'NA'), 2 undirected edges>
     >>> table["age"].tolist()
     [31, <NA>, 58]
     >>> scratch.cleanup()

@@ -69,7 +69,7 @@ class Chooser:
         return name
 
     def _exact(self, queries: Points | None, k: int, job: Job) -> str:
-        metric, (total, width) = self.metric, self.points.shape
+        metric, total = self.metric, self.points.shape[0]
         if isinstance(metric, Mapped):
             return "settled"
         if metric.name == "precomputed":
@@ -80,19 +80,22 @@ class Chooser:
         worth_compiling = pairs >= (FEW_PAIRS if total >= FEW_ROWS else 50 * FEW_PAIRS) and self.asked > 4
         if isinstance(metric, Sparse):
             return "inverted" if worth_compiling else "direct"
-        if not worth_compiling:
-            if pairs <= 10**4 or self.asked <= 32:
-                return "direct"
-            if total * width < 10**5:
-                return "tree" if "tree" in _compiled else "direct"
-            if ("tiles", self.points.dtype) not in _compiled or width <= 64 or queries is not None:
-                return "direct"
-        ruler = metric.ruler_for(queries)
+        if not worth_compiling and (pairs <= 10**4 or self.asked <= 4):
+            return "direct"
+        name = self._dense(queries, k, job, worth_compiling)
+        ready = ("tree" in _compiled) if name == "tree" else (name, self.points.dtype) in _compiled and queries is None
+        return name if worth_compiling or ready else "direct"
+
+    def _dense(self, queries: Points | None, k: int, job: Job, may_try: bool) -> str:
+        """Choose among the compiled engines, with a trial of the tree only if it `may_try`."""
+        ruler, (total, width) = self.metric.ruler_for(queries), self.points.shape
         count = total if queries is None else len(queries)
         if ruler.mode == TABLE:
             return "views" if count * total > 1e8 and self._scattered else "tree"
         if ruler.power == POWER or not 5 < width <= WIDEST or total * width < max(30_000, 400_000 / count):
             return "tree"
+        if not may_try:
+            return "tiles" if total * width > 10**5 and width > 64 else "tree"
         if self._favourite is None:
             self._favourite = "tree" if self._tree_is_faster(queries is None, k, job) else "tiles"
         return self._favourite

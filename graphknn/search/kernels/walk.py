@@ -22,7 +22,8 @@ from graphknn.runtime.lanes import (
 )
 from graphknn.search.kernels.distance import POWERS, distance, joiner, radius_of, raised, scaled
 from graphknn.search.kernels.nearest import bound_slot, clear, deliver, empty_lists, offer
-from graphknn.space.minkowski import POWER, SAFE, SCALED, SQUARE, TABLE
+from graphknn.space.metric import RUN
+from graphknn.space.minkowski import ABSOLUTE, POWER, SAFE, SCALED, SQUARE, TABLE
 
 LEAF = 32
 
@@ -44,15 +45,36 @@ def _power_below(gap: Value, p: Value, log_limit: Value) -> Value:
     return (size > 1 / SAFE).choose((rest + 1 - (rest - rest * rest) * 0.387) * scale, 0)
 
 
-def _within(ruler: Any, columns: Value, limit: Value, gap: Callable[[int, Value], Value]) -> tuple[Value, Value]:
+def _pairwise(term: Callable[[Value], Value], first: Value, stop: Value, zero: Value, apart: int = 4) -> Value:
+    """Add the columns up to a multiple of eight as `distance` does: eight interleaved sums, then those in pairs."""
+    total = Variable(zero)
+    if apart:
+        for start in loop(first, first + stop.min(2 * apart), apart):  # twice, but a constant would be unrolled
+            total.set(total.get() + _pairwise(term, start, stop, zero, apart // 2))
+    else:
+        for column in loop(first, stop, 8):
+            total.set(total.get() + term(column))
+    return total.get()
+
+
+def _within(
+    ruler: Any, columns: Value, limit: Value, gap: Callable[[int, Value], Value], in_order: bool = False
+) -> tuple[Value, Value]:
     """Join `gap(mode, column)` over the columns. Return a bit for each lane within `limit`, and the totals."""
     total = Variable(ruler.p.constant(0).spread(LEAF))
     for flavour in cases(ruler.power * 3 + ruler.mode, range(3 * len(POWERS))):
         power, mode = divmod(flavour, 3)
-        for column in loop(0, columns):
+
+        def term(column: Value, power: int = power, mode: int = mode) -> Value:
             size = gap(mode, column)
-            term = _power_below(size, ruler.p, limit) if power == POWER else raised(power, size, ruler.p)
-            total.set(joiner(power)(total.get(), term))
+            return _power_below(size, ruler.p, limit) if power == POWER else raised(power, size, ruler.p)
+
+        start = columns.constant(0)
+        if in_order and power in (SQUARE, ABSOLUTE):
+            total.set(_pairwise(term, start, columns & -8, total.get()))
+            start = columns & -8
+        for column in loop(start, columns):
+            total.set(joiner(power)(total.get(), term(column)))
     return (
         total.get() <= ruler.power.equals(POWER).choose(limit.constant(1).spread(limit.width), limit)
     ).bits(), total.get()
@@ -92,7 +114,7 @@ def _near_rows(
         rows = leaves.get(start * lanes.shape[0] + column * count, width=LEAF)
         return scaled(mode, lanes.get(column, q) - rows, lambda: costs.get(column, q), ruler, column)
 
-    mask, totals = _within(ruler, lanes.shape[0], limit, gap)
+    mask, totals = _within(ruler, lanes.shape[0], limit, gap, in_order=True)
     out.set(q, 0, to=totals)
     return mask & ((count.constant(1) << count) - 1)
 
@@ -135,7 +157,7 @@ def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: A
     limits, totals, homes = np.empty(LEAF), np.empty((LEAF, LEAF)), np.empty(LEAF, np.int64)
     masks, ring, spare = np.empty(LEAF, np.int64), np.empty(64, np.int64), empty_lists(2, k)
     stack = np.empty((height + LEAF + 2, 2), np.int64)
-    summed = columns < 8 and ruler.power != POWER and not ruler.cosine  # a lane adds as `distance` would
+    summed = columns <= RUN and ruler.power != POWER and not ruler.cosine  # a lane adds as `distance` would
     eager = k < 6 and ruler.power != POWER  # most of a leaf's candidates fall away as the limit drops
     squared, last, touched = ruler.power == SQUARE, bound_slot(best, k), 0
     effort = 0
