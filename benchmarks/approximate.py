@@ -92,7 +92,7 @@ def main():
             hits = (found[:, :, None] == exact[:, None, :]).any(axis=2) & others & (others.cumsum(axis=1) <= K)
             return hits.sum() / (K * len(some))
 
-        gk.knn_graph(X[:30_000], K, metric=metric, recall=0.9)
+        gk.knn_graph(X[:100_000], K, metric=metric, recall=0.95)  # compiles
         ours = {}
         for recall in RECALLS:
             seconds, graph = timed(partial(gk.knn_graph, X, K, metric=metric, recall=recall), most=1)

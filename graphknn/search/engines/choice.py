@@ -108,7 +108,7 @@ class Chooser:
         if is_large_map(self.points):
             return self._pilot_for(k).dimension < 0.5 * np.log2(total) - 1
         lists, count = (k + 8) / 23, total if own else max(self.asked, 1000)
-        tree = 0.25 * lists + 7.5e-4 * self._engine("tree", own, k, job).effort(k) * (width + 4)
+        tree = 0.25 * lists + 1e-3 * self._engine("tree", own, k, job).effort(k) * (width + 4)
         least = (1.25 + 0.015 * width) * (0.2 + 0.8 * lists)
         pairs = 1.5e-6 * total * (width + 12) * (1 if own else 2)
         tiles = least + min(pairs, tree / 2) + (1500 + 0.004 * total * width) / count
