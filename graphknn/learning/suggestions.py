@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from graphknn.graph import Graph, per_edge, per_row
 from graphknn.learning.terrain import make_view
-from graphknn.smoothing.poisson import undirected
+from graphknn.smoothing.connectivity import undirected
 
 _ALPHA, _DELTA = 0.98, 0.1
 _CIRCLE = 10  # a vertex with more neighbours is tied to each of them less, since a hub speaks for no one region

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from graphknn.graph import Edges, Graph, per_edge, per_row
 from graphknn.graph.edges import kept_pointers
 from graphknn.smoothing import Targets
-from graphknn.smoothing.poisson import components, undirected
+from graphknn.smoothing.connectivity import components, sharing, undirected
 from graphknn.smoothing.products import multiply
 
 _UNEVEN = 1e8  # weights that span more than this are taken relative to their neighbours
@@ -118,7 +118,7 @@ class Terrain:
 
     def reached(self, observed: NDArray) -> NDArray:
         """Mark the vertices whose component holds an observed one."""
-        return (np.bincount(self.component, observed) > 0)[self.component]
+        return sharing(self.component, observed)
 
     def outlook(self, targets: Targets) -> Outlook:
         """Look out from the targets. A new vertex has successors, and is nobody's successor."""

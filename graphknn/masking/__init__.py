@@ -2,7 +2,7 @@
 
 from graphknn.masking.estimates import baseline, masked_support, out_of_fold
 from graphknn.masking.folds import Fold, check_count, deal, generator, make_folds
-from graphknn.masking.scores import Outcome, brier, losses, summarize
+from graphknn.masking.scores import Outcome, brier, summarize
 
 __all__ = [
     "Fold",
@@ -12,7 +12,6 @@ __all__ = [
     "check_count",
     "deal",
     "generator",
-    "losses",
     "make_folds",
     "masked_support",
     "out_of_fold",

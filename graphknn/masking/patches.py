@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from graphknn.graph import Graph
 from graphknn.smoothing import Attribute
-from graphknn.smoothing.poisson import components, undirected
+from graphknn.smoothing.connectivity import components, undirected
 
 MASKS = 10
 

@@ -42,18 +42,12 @@ def brier(scores: Any, truth: NDArray) -> NDArray:
     return np.maximum(squares - 2 * right + 1, 0)
 
 
-def losses(attribute: Attribute, rows: NDArray, estimates: NDArray) -> NDArray:
-    """Return each estimate's loss: 1 for a wrong class, or the squared error, averaged over a vector."""
-    truth = attribute.data[rows]
-    return (estimates != truth).astype(float) if attribute.kind == "class" else ((estimates - truth) ** 2).mean(axis=1)
-
-
 def summarize(attribute: Attribute, outcome: Outcome) -> dict[str, float]:
     """Score an outcome. Repeats of a vertex are averaged first for `stderr`, as they are not independent."""
     truth = attribute.data[outcome.rows]
     if attribute.kind == "class":
         assert outcome.brier is not None
-        loss = losses(attribute, outcome.rows, outcome.estimates)
+        loss = (outcome.estimates != truth).astype(float)
         balanced = _means(truth, loss).mean()
         scores = {"error": loss.mean(), "balanced_error": balanced, "brier": outcome.brier.mean()}
         scores["stderr"] = _standard_error(_means(outcome.rows, loss))

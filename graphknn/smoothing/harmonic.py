@@ -19,31 +19,12 @@ from graphknn.graph.edges import kept_pointers
 from graphknn.graph.weights import from_costs
 from graphknn.runtime import spans
 from graphknn.smoothing.attributes import Attribute
+from graphknn.smoothing.connectivity import reaching
 from graphknn.smoothing.operator import Sources, neighbor_mean
 from graphknn.smoothing.smoother import BLOCK, Scores, Smoother, Targets
 from graphknn.smoothing.solver import TOLERANCE, Solver, Walk
 
 _FAINT = 1e-6  # evidence below this is too near the solver's tolerance to be normalised as it stands
-
-
-def reaching(graph: Graph, observed: NDArray) -> NDArray:
-    """Mark the vertices that are observed, or have a path of positive weights to one."""
-    from scipy.sparse.csgraph import breadth_first_order
-
-    weights = graph.weights
-    near = observed | (weights @ observed.astype(float) > 0)
-    far = np.flatnonzero(~near)
-    if len(far):
-        onward = weights[far]
-        starts = np.flatnonzero(onward @ near.astype(float))
-        back = onward[:, far] if graph.symmetric else onward[:, far].T.tocsr()
-        back.eliminate_zeros()
-        indptr, indices = np.append(back.indptr, back.nnz + len(starts)), np.append(back.indices, starts)
-        rooted = csr_array(
-            (np.ones(len(indices)), indices.astype(np.int32), indptr.astype(np.int32)), (len(far) + 1,) * 2
-        )
-        near[far[breadth_first_order(rooted, len(far), return_predecessors=False)[1:]]] = True
-    return near
 
 
 def restrict(edges: Edges, unknown: NDArray, count: int) -> tuple[csr_array, Edges]:

@@ -16,33 +16,11 @@ from scipy.sparse import csr_array
 
 from graphknn.graph import Edges, Graph, per_edge, per_row
 from graphknn.smoothing.attributes import Attribute
+from graphknn.smoothing.connectivity import components, sharing, undirected
 from graphknn.smoothing.harmonic import restrict
 from graphknn.smoothing.operator import Sources, neighbor_mean
 from graphknn.smoothing.smoother import Scores, Smoother, Targets
 from graphknn.smoothing.solver import Solver, Walk
-
-_COMPILED = 5_000_000  # edges
-
-
-def undirected(graph: Graph) -> Graph:
-    """Return the graph with each edge running both ways."""
-    return graph if graph.symmetric else graph.symmetrize()
-
-
-def components(weights: csr_array) -> NDArray:
-    """Number the components that the positive weights of a symmetric matrix form."""
-    from scipy.sparse.csgraph import connected_components
-
-    if not weights.data.all():
-        weights = weights.copy()
-        weights.eliminate_zeros()
-    if weights.nnz > _COMPILED:
-        from graphknn.smoothing.compiled import join_components
-
-        roots = np.arange(weights.shape[0], dtype=weights.indices.dtype)
-        join_components(weights.indptr, weights.indices, roots)
-        return (roots == np.arange(len(roots))).cumsum()[roots] - 1
-    return connected_components(weights, connection="strong")[1]  # the same as "weak" here, and needs no transpose
 
 
 class Poisson(Smoother):
@@ -53,7 +31,7 @@ class Poisson(Smoother):
             raise ValueError("strategy='poisson' is for classes; for numbers use 'propagate', 'diffuse' or 'auto'.")
         super().__init__(undirected(graph), attribute)
         self.component = components(self.graph.weights)
-        self.usable = (np.bincount(self.component, attribute.observed) > 0)[self.component]
+        self.usable = sharing(self.component, attribute.observed)
 
     def potentials(self) -> Iterator[tuple[int, NDArray]]:
         """Yield blocks of u, which is −inf for the classes that a component lacks."""

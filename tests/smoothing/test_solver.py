@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array, random_array
 
 import graphknn as gk
-from graphknn.smoothing import poisson, products, solver
+from graphknn.smoothing import connectivity, products, solver
 from tests.smoothing.oracle import hide, planted, potentials, smoothed
 
 SHAPES = {
@@ -59,9 +59,9 @@ def test_missing_twins_at_distance_zero_pass_their_neighbours_on():
 
 
 def test_the_compiled_components_equal_networkxs(monkeypatch):
-    monkeypatch.setattr(poisson, "_COMPILED", 0)
+    monkeypatch.setattr(connectivity, "_COMPILED", 0)
     G = nx.gnm_random_graph(300, 200, seed=0)
-    found = poisson.components(gk.Graph.from_networkx(G).weights)
+    found = connectivity.components(gk.Graph.from_networkx(G).weights)
     assert [set(np.flatnonzero(found == i)) for i in range(found.max() + 1)] == list(nx.connected_components(G))
 
 
