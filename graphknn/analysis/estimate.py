@@ -1,6 +1,6 @@
 """The result of `smooth` and `impute`."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -42,11 +42,14 @@ class Estimate:
                 return Estimate([filling], False, [origin])
         raise KeyError(f"{name!r} was not estimated; the attributes are {self.names}.")
 
+    def __iter__(self) -> Iterator[Hashable]:
+        return iter(self.names)
+
     def __repr__(self) -> str:
         counts = sum(np.bincount(filling.status, minlength=len(STATUSES)) for filling in self._fillings)
         parts = ", ".join(f"{count:,} {name}" for name, count in zip(STATUSES, np.ravel(counts), strict=True) if count)
         names = ", ".join([*map(repr, self.names[:5]), *["..."] * (len(self.names) > 5)])
-        return f"<Estimate of {names} by {self.strategy!r}: {parts}>"
+        return f"<Estimate of {names} by {self.strategy!r}: {parts or 'no vertices'}>"
 
     def _repr_html_(self) -> str:
         from graphknn.analysis.display import estimate_html

@@ -68,7 +68,8 @@ def impute(
     alpha : float
         The share of the evidence that passes each missing vertex, under "diffuse".
     covariates : names, DataFrame, array or sparse matrix, optional
-        Other attributes, gaps allowed, for "auto" to use. A column is never its own covariate.
+        Other attributes, gaps allowed, for "auto" to use. A column is never its own covariate: one with its name,
+        or with all its values and gaps, is left out. Whole numbers count as quantities, unless `kind` names them.
     fallback : bool
         Give unreached vertices the overall mean, or the most frequent class, instead of leaving them missing.
     random_state : int

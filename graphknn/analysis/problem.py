@@ -1,14 +1,17 @@
 """The arguments that `smooth`, `impute` and the evaluations share, read once."""
 
+import warnings
 from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import issparse
 
+from graphknn.analysis.covariates import apart_from, encode_covariate, read_sparse
 from graphknn.analysis.values import Column, kinds_of, read_columns
-from graphknn.graph import as_graph
+from graphknn.graph import Graph, as_graph
 from graphknn.masking import generator
 from graphknn.smoothing import Attribute, Smoother
 from graphknn.smoothing.strategies import Piecewise, named
@@ -36,25 +39,23 @@ class Problem:
         self.seed = int(generator(random_state).integers(2**31))
         self.covariates: list[tuple[Hashable, Any]] = []
         others: list[Column] = []
+        count = len(self.graph)
         if issparse(covariates):
-            if covariates.ndim != 2 or covariates.shape[0] != len(self.graph):
-                raise ValueError(
-                    f"covariates has shape {covariates.shape}; give it a row for each of {len(self.graph)} vertices."
-                )
-            self.covariates = [(None, covariates.copy())]
-        elif covariates is not None:
+            self.covariates = [(None, read_sparse(covariates, count))]
+        elif covariates is not None and not (isinstance(covariates, list | tuple) and not covariates):
             others = read_columns(graph, self.graph.nodes, covariates, "covariates")[0]
         self.kinds = kinds_of(kind, self.columns, others)
-        self.covariates += [(column.name, self._covariate(column)) for column in others]
-
-    def _covariate(self, column: Column) -> Attribute:
-        kind = "auto" if column.name is None else self.kinds[column.name]
-        try:
-            return column.encoded(kind, len(self.graph))
-        except ValueError:
-            if kind != "auto":
-                raise
-            return column.encoded("number", len(self.graph))  # whole numbers
+        for column in others:
+            asked = "auto" if column.name is None else self.kinds[column.name]
+            self.covariates.append((column.name, encode_covariate(column, asked, count)))
+        by_position = issparse(covariates) or isinstance(covariates, np.ndarray)
+        reordered = isinstance(values, pd.Series | pd.DataFrame) and self.columns[0].positions is not None
+        if by_position and reordered and len(values) == count:
+            warnings.warn(
+                "The rows of covariates follow the graph's nodes, but values lists the nodes in another order. If "
+                "the rows follow values, reorder them; if not, pass values.loc[nodes] in the graph's order.",
+                stacklevel=3,
+            )
 
     def attribute(self, column: Column) -> Attribute:
         """Encode one of the columns, which must have something to estimate from."""
@@ -78,13 +79,13 @@ class Problem:
     def method(self, strategy: str, attribute: Attribute) -> Callable[[Attribute], Smoother]:
         """Return the function that applies a strategy to this attribute, or to a masked copy of it."""
         if strategy != "auto":
-            return partial(_apply, partial(named, strategy, self.graph, self.alpha), self)
+            return partial(_apply, partial(named, strategy, self.graph, self.alpha), self.graph)
         from graphknn.learning.blend import Blend
         from graphknn.learning.designs import Designs
 
-        others = [values for name, values in self.covariates if name is None or name != attribute.name]
-        return partial(_apply, partial(Blend, Designs(self._terrain, others), self.seed), self)
+        designs = Designs(self._terrain, apart_from(attribute, self.covariates) if self.covariates else [])
+        return partial(_apply, partial(Blend, designs, self.seed), self.graph)
 
 
-def _apply(method: Callable[[Attribute], Smoother], problem: Problem, attribute: Attribute) -> Smoother:
-    return Piecewise(problem.graph, attribute, method) if attribute.ragged else method(attribute)
+def _apply(method: Callable[[Attribute], Smoother], graph: Graph, attribute: Attribute) -> Smoother:
+    return Piecewise(graph, attribute, method) if attribute.ragged else method(attribute)

@@ -6,6 +6,8 @@ from typing import Any
 
 from graphknn.analysis.evaluation import Evaluation
 from graphknn.analysis.problem import Problem
+from graphknn.analysis.writing import warn_if_written
+from graphknn.learning.held_out import are_pairs, folds_of_all
 from graphknn.masking import Outcome, baseline, make_folds, masked_support, out_of_fold
 from graphknn.runtime import Progress
 from graphknn.smoothing import STRATEGIES, check_strategy
@@ -37,8 +39,8 @@ def cross_validate(
         By default every strategy that applies. Only "auto" uses the covariates.
     cv : int, float, str, Series or splitter
         A number of folds (stratified for classes), "loo", a fraction of the observed vertices to hold out, "blocks"
-        (ten connected patches), "like_missing" (ten masks that resemble the real gaps), fold labels by node, or a
-        scikit-learn splitter.
+        (ten connected patches), "like_missing" (ten masks that resemble the real gaps), fold labels by node, a
+        scikit-learn splitter, or (train, test) pairs of positions among all the vertices.
     repeats : int
         How many times to draw the masks, where they are random.
     random_state : int
@@ -52,6 +54,7 @@ def cross_validate(
     ('observed', 0.5)
     """
     problem = Problem(graph, values, kind, alpha, covariates, random_state, weight, direction)
+    warn_if_written(graph, values)
     return _evaluate(problem, strategy, {None: cv}, repeats, random_state)
 
 
@@ -83,6 +86,7 @@ def missing_curve(
     if not shares or not all(isinstance(share, Real) and 0 < share < 1 for share in shares):
         raise ValueError(f"fractions={fractions!r} is not allowed; list one or more numbers between 0 and 1.")
     problem = Problem(graph, values, kind, alpha, covariates, random_state, weight, direction)
+    warn_if_written(graph, values)
     return _evaluate(problem, strategy, {float(share): float(share) for share in shares}, repeats, random_state)
 
 
@@ -104,7 +108,10 @@ def _evaluate(problem: Problem, strategy: Any, schemes: dict[Any, Any], repeats:
     outcomes: dict[Any, Outcome] = {}
     with Progress("Cross-validating", len(schemes) * len(methods)) as progress:
         for fraction, cv in schemes.items():
-            folds = make_folds(cv, attribute, repeats=repeats, random_state=random_state, graph=graph)
+            if are_pairs(cv):
+                folds = folds_of_all(cv, attribute)
+            else:
+                folds = make_folds(cv, attribute, repeats=repeats, random_state=random_state, graph=graph)
             support = masked_support(graph, attribute, folds)
             found = {name: out_of_fold(method, attribute, folds, progress) for name, method in methods.items()}
             for name, outcome in (found | {"baseline": baseline(attribute, folds)}).items():

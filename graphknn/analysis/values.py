@@ -1,6 +1,6 @@
 """Reading `values` and `covariates`: by name, by node or by position."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, ItemsView, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,16 +36,15 @@ class Column(NamedTuple):
         values = values if hasattr(values, "dtype") else label_index(values)
         column = pd.Series(values, dtype=object if values.dtype == object else None, copy=True)
         column = column if self.positions is None else column.iloc[self.positions.argsort()]
-        return column.set_axis(nodes).rename_axis(nodes.names).pipe(_named, self.name)
-
-
-def _named(column: pd.Series, name: Hashable) -> pd.Series:
-    column.name = name
-    return column
+        column = column.set_axis(nodes)
+        column.name = self.name
+        return column
 
 
 def read_columns(graph: Any, nodes: pd.Index, values: Any, what: str = "values") -> tuple[list[Column], bool]:
     """Return the attributes in `values`, and whether they came as a table. `graph` is the user's own object."""
+    if _is_view(values):
+        values = dict(iter(values))
     if isinstance(values, pd.DataFrame):
         if not values.columns.is_unique or values.columns.empty:
             raise ValueError(
@@ -56,13 +55,18 @@ def read_columns(graph: Any, nodes: pd.Index, values: Any, what: str = "values")
     if isinstance(values, pd.Series):
         return [Column(values.name, values, _positions(nodes, values.index, what))], False
     if isinstance(values, Mapping):
+        if values and all(isinstance(record, Mapping) for record in values.values()):
+            raise ValueError(
+                f"{what} holds a dict for each node, which is not hashable; "
+                "pass attribute names, or pd.DataFrame.from_dict(dict(records), orient='index')."
+            )
         return [Column(None, list(values.values()), _positions(nodes, label_index(values.keys()), what))], False
     if is_networkx(graph) and (names := _names(graph, values)) is not None:
-        return [_attribute(graph, nodes, name) for name in names], isinstance(values, list)
-    if isinstance(values, str | bytes) or not (issparse(values) or hasattr(values, "__len__")):
+        return [_attribute(graph, nodes, name) for name in names], names != [values]
+    if _are_names(values, len(nodes)) or _is_one_name(values):
         raise ValueError(
-            f"{what}={values!r} names an attribute, and only NetworkX graphs have them; "
-            "pass the values themselves, as a Series, a dict or an array."
+            f"{what}={values!r:.60} names an attribute, and only NetworkX graphs have them; "
+            f"pass a value for each of the {len(nodes)} vertices, as a Series, a dict or an array."
         )
     if isinstance(values, set | frozenset):
         raise ValueError(f"{what} is a set, which has no order; pass a Series, a dict or an array.")
@@ -75,6 +79,21 @@ def read_columns(graph: Any, nodes: pd.Index, values: Any, what: str = "values")
             "give one entry for each vertex, or a Series or dict by node."
         )
     return [Column(None, values)], False
+
+
+def _is_view(values: Any) -> bool:
+    """Tell (node, value) pairs: `dict.items()`, `G.nodes(data=name)` or `G.degree`."""
+    return isinstance(values, ItemsView) or type(values).__name__.endswith(("NodeDataView", "DegreeView"))
+
+
+def _is_one_name(values: Any) -> bool:
+    return isinstance(values, str | bytes) or not (hasattr(values, "__len__") or issparse(values))
+
+
+def _are_names(values: Any, count: int) -> bool:
+    """Tell a list of texts that is too short, or too long, to hold a value for each vertex."""
+    listed = isinstance(values, list | tuple) and len(values) not in (0, count)
+    return listed and all(isinstance(name, str) for name in values)
 
 
 def _is_array(values: Any) -> bool:
@@ -90,16 +109,15 @@ def _positions(nodes: pd.Index, keys: pd.Index, what: str) -> NDArray | None:
 
 def _names(network: Any, values: Any) -> list[Hashable] | None:
     """Tell attribute names from values given by position."""
-    if isinstance(values, str) or not (hasattr(values, "__len__") or issparse(values)):
+    if _is_one_name(values):
         return [values]
     if not isinstance(values, list | tuple) or not values:
         return None
     known = set().union(*(record for _, record in network.nodes(data=True)))
     if isinstance(values, tuple) and all(isinstance(part, Hashable) for part in values) and values in known:
         return [values]
-    if not isinstance(values, list) or not all(isinstance(name, Hashable) for name in values):
-        return None
-    by_name = known.issuperset(values) or (len(values) != len(network) and all(isinstance(v, str) for v in values))
+    listed = isinstance(values, list) and all(isinstance(name, Hashable) for name in values)
+    by_name = (listed and known.issuperset(values)) or _are_names(values, len(network))
     return list(dict.fromkeys(values)) if by_name else None
 
 

@@ -1,5 +1,6 @@
 """Writing estimates into a NetworkX graph."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -25,13 +26,26 @@ def write(fillings: list[Filling], network: Any) -> None:
         name, status_name = filling.label, f"{filling.label}_status"
         for record, (gap, value, status) in zip(records, plan, strict=True):
             if not gap:
-                record.setdefault(status_name, "observed")
+                if record.get(status_name, "unreached") == "unreached":  # or the user has filled it in since
+                    record[status_name] = "observed"
                 continue
             record[status_name] = status
             if status == "unreached":
                 record.pop(name, None)
             else:
                 record[name] = value
+
+
+def warn_if_written(network: Any, name: Any) -> None:
+    """Warn that an evaluation of the attribute `name` would take the estimates of `write` for the truth."""
+    if not (is_networkx(network) and isinstance(name, str)):
+        return
+    if count := sum(status in ("estimated", "fallback") for _, status in network.nodes(data=f"{name}_status")):
+        warnings.warn(
+            f"{count} values of {name!r} are estimates, by '{name}_status', and scoring them flatters the errors; "
+            "evaluate before write_to, or delete them.",
+            stacklevel=3,
+        )
 
 
 def _plan(filling: Filling, records: list[dict]) -> list[tuple[bool, Any, str]]:

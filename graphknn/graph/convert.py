@@ -33,9 +33,19 @@ def read_networkx(network: Any, weight: Hashable, distance: Hashable) -> tuple[p
         copies = np.fromiter(map(len, records), np.int64, len(records))
         indptr, indices = pointers(copies)[indptr], indices.repeat(copies)
         records = [record for parallel in records for record in parallel.values()]
+    _require_attribute(records, weight)
     weights = None if weight is None else [record.get(weight, 1.0) for record in records]
     distances = None if distance is None else [record.get(distance) for record in records]
     return nodes, _sorted(indptr, indices, weights, distances, nodes)
+
+
+def _require_attribute(records: list[dict], weight: Hashable) -> None:
+    """Refuse a misspelt name, which would weigh every edge 1. NetworkX users pass "weight" for any graph."""
+    if not records or weight is None or (isinstance(weight, str) and weight == "weight"):
+        return
+    if not isinstance(weight, Hashable) or not any(weight in record for record in records):
+        known = list(dict.fromkeys(chain.from_iterable(records)))
+        raise ValueError(f"No edge has the attribute {weight!r}; set weight to one of {known[:20]}, or omit it.")
 
 
 def _positions(nodes: pd.Index, labels: Iterable[Hashable], ends: Iterable[Any], count: int) -> NDArray:
@@ -49,7 +59,7 @@ def _positions(nodes: pd.Index, labels: Iterable[Hashable], ends: Iterable[Any],
 def read_frame(
     frame: pd.DataFrame, source: Hashable, target: Hashable, weight: Hashable, distance: Hashable, nodes: Any
 ) -> tuple[pd.Index, Edges]:
-    """Read an edge list. Without `nodes`, vertices are numbered in order of first appearance."""
+    """Read an edge list. Without `nodes`, vertices go in order of first appearance, unless they are 0 … n − 1."""
     if not isinstance(frame, pd.DataFrame):
         raise TypeError(f"The edges are a {type(frame).__name__}; pass a pandas DataFrame with a row for each edge.")
     for name in [source, target, *(name for name in (weight, distance) if name is not None)]:
@@ -63,12 +73,13 @@ def read_frame(
             )
     seen, rows, columns = _number_ends(frame[source], frame[target], nodes)
     if nodes is None:
-        nodes = seen
+        numbered = seen.dtype.kind in "iu" and len(seen) and seen.min() == 0 and seen.max() == len(seen) - 1
+        nodes = seen.sort_values() if numbered else seen  # so that an array indexed by these labels lines up
     else:
         require_unique(nodes, "nodes")
-        if not seen.equals(nodes):
-            positions = locate(nodes, seen, "the edges").astype(_index_type(len(nodes)))
-            rows, columns = positions[rows], positions[columns]
+    if not seen.equals(nodes):
+        positions = locate(nodes, seen, "the edges").astype(_index_type(len(nodes)))
+        rows, columns = positions[rows], positions[columns]
     if weight is None and distance is None:
         links = csr_array((np.ones(len(frame), bool), (rows, columns)), (len(nodes), len(nodes)))
         return nodes, _sorted(links.indptr, links.indices, None, None, nodes)
@@ -80,7 +91,7 @@ def read_frame(
 
 
 def _number_ends(sources: pd.Series, targets: pd.Series, nodes: pd.Index | None) -> tuple[pd.Index, NDArray, NDArray]:
-    """Return the labels that the edges name, in order of first appearance, and each end's position among them."""
+    """Return the labels that the edges name, as a rule by first appearance, and each end's position among them."""
     ends, count, index = [sources, targets], len(sources), _index_type(2 * len(sources) + 1)
     if sources.dtype != targets.dtype:
         ends = [end.astype(object) for end in ends]
@@ -94,6 +105,8 @@ def _number_ends(sources: pd.Series, targets: pd.Series, nodes: pd.Index | None)
             np.minimum.at(table, first, np.arange(0, 2 * count, 2, dtype=index))
             np.minimum.at(table, second, np.arange(1, 2 * count, 2, dtype=index))
             labels = np.flatnonzero(table < 2 * count)
+            if len(labels) == size:
+                return pd.Index(labels, sources.dtype), first.astype(index), second.astype(index)
             labels = labels[table[labels].argsort()]
             table[labels] = np.arange(len(labels))
             return pd.Index(labels, sources.dtype), table[first], table[second]
@@ -132,6 +145,11 @@ def read_newcomers(neighbours: Any, nodes: pd.Index) -> tuple[pd.Index, Edges]:
     for newcomer, links in neighbours.items():
         if isinstance(links, str | bytes) or not isinstance(links, Iterable):
             raise ValueError(f"The neighbours of {newcomer!r} are {links!r}; give a list, such as [{links!r}].")
+        if isinstance(links, pd.Series):
+            raise ValueError(
+                f"The neighbours of {newcomer!r} are a Series; "
+                "pass its .tolist() if it holds nodes, or its .to_dict() if it holds their weights."
+            )
         lists.append(links if isinstance(links, Mapping) else dict.fromkeys(links, 1.0))
     newcomers, indptr = label_index(neighbours.keys()), pointers(np.fromiter(map(len, lists), np.int64, len(lists)))
     indices = locate(nodes, list(chain.from_iterable(lists)), "the neighbours") if indptr[-1] else np.zeros(0, int)

@@ -113,7 +113,8 @@ class Graph:
         G : networkx.Graph, DiGraph, MultiGraph or MultiDiGraph
         weight : hashable, optional
             The edge attribute that holds weights. Parallel edges add, and an edge without it weighs 1. By default each
-            neighbour counts once, even if the edges have an attribute called "weight".
+            neighbour counts once, even if the edges have an attribute called "weight". Any other name that no edge has
+            is an error.
         distance : hashable, optional
             The edge attribute that holds lengths. Of parallel edges the shortest counts.
         direction : {"out", "in", "both"}
@@ -148,7 +149,8 @@ class Graph:
         """Convert a table with a row for each edge.
 
         `source`, `target`, `weight` and `distance` name its columns. `nodes` lists all the vertices in order, isolated
-        ones too. The rest is as in `from_networkx`.
+        ones too. By default they go in order of first appearance, except that the labels 0 … n − 1 are sorted. The
+        rest is as in `from_networkx`.
 
         Examples
         --------
@@ -321,7 +323,7 @@ def as_graph(graph: Any, weight: Hashable = None, direction: str | None = None) 
     if not (isinstance(graph, Graph) or issparse(graph)):
         raise TypeError(
             f"The graph is a {type(graph).__name__}; pass a Graph, a NetworkX graph or a scipy sparse matrix. "
-            "Graph.from_edges converts an edge list, and knn_graph a table."
+            "Graph.from_edges converts an edge list, Graph.from_scipy a dense adjacency matrix, and knn_graph a table."
         )
     if weight is not None:
         raise ValueError(f"weight={weight!r} names a NetworkX edge attribute; this graph has its weights, so omit it.")

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from graphknn.graph import Graph, label_index, locate, object_array
+from graphknn.graph.labels import require_unique
 from graphknn.smoothing import Attribute
 
 
@@ -78,6 +79,8 @@ def make_folds(
     rows = np.flatnonzero(attribute.observed)
     if len(rows) < 2:
         raise ValueError(f"Masking needs at least 2 observed values, and there are {len(rows)}; supply more.")
+    if len(rows) < len(getattr(cv, "test_fold", ())) == len(attribute):  # a PredefinedSplit that counts the gaps too
+        cv = np.where(cv.test_fold < 0, np.nan, cv.test_fold)
     if isinstance(cv, str):
         if cv == "loo":
             return [Fold(0, row, row) for row in rows[:, None]]
@@ -99,9 +102,7 @@ def make_folds(
         draws = [hold_out(attribute, float(cv), rng) for _ in range(repeats)]
         folds = [Fold(repeat, held, held) for repeat, held in enumerate(draws)]
     elif hasattr(cv, "split"):
-        splits = cv.split(rows[:, None], attribute.data[rows] if attribute.kind == "class" else attribute.data[rows, 0])
-        pairs = [(np.sort(rows[test]), np.union1d(np.delete(rows, train), rows[test])) for train, test in splits]
-        folds = list(_numbered(pairs, attribute))
+        folds = list(_numbered(_split(cv, attribute, rows), attribute))
     else:
         labels = _fold_labels(cv, len(attribute), nodes if graph is None else graph.nodes)[rows]
         order = labels.argsort(kind="stable")[(labels < 0).sum() :]
@@ -110,6 +111,21 @@ def make_folds(
     if not folds or any(len(fold.hidden) == len(rows) for fold in folds):
         raise ValueError(f"A fold of cv masks {'all' if folds else 'none'} of the {len(rows)} values; use other folds.")
     return folds
+
+
+def _split(splitter: Any, attribute: Attribute, rows: NDArray) -> list[tuple[NDArray, NDArray]]:
+    """Return what a splitter scores, and what it hides, of the observed `rows`."""
+    if isinstance(splitter, type):
+        raise ValueError(f"cv={splitter.__name__} is a class; pass an instance, such as {splitter.__name__}().")
+    truth = attribute.data[rows] if attribute.kind == "class" else attribute.data[rows, 0]
+    try:
+        splits = splitter.split(rows[:, None], truth)
+        return [(np.sort(rows[test]), np.union1d(np.delete(rows, train), rows[test])) for train, test in splits]
+    except (IndexError, ValueError) as error:
+        raise ValueError(
+            f"cv cannot split {len(rows)} values ({str(error).rstrip('.')}); "
+            "use other folds. Groups or fixed folds go in as a Series of fold labels."
+        ) from error
 
 
 def _numbered(pairs: list[tuple[NDArray, NDArray]], attribute: Attribute) -> Iterator[Fold]:
@@ -125,7 +141,9 @@ def _fold_labels(cv: Any, count: int, nodes: pd.Index | None) -> NDArray:
     """Number the folds; a vertex without a label gets −1, and is never masked."""
     if isinstance(cv, Mapping | pd.Series):
         keys, labels = (cv.index, cv) if isinstance(cv, pd.Series) else (cv.keys(), object_array(cv.values()))
-        codes = np.full(count, -1)
+        codes, keys = np.full(count, -1), label_index(keys)
+        if nodes is None or not keys.equals(nodes):
+            require_unique(keys, "cv")
         codes[locate(label_index(range(count)) if nodes is None else nodes, keys, "cv")] = pd.factorize(labels)[0]
         return codes
     if not isinstance(cv, list | tuple | np.ndarray | pd.Index | pd.Categorical) or np.shape(cv) != (count,):

@@ -2,7 +2,10 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from datetime import datetime
+from decimal import Decimal
 from functools import cached_property
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,8 @@ from pandas.api.types import infer_dtype
 from graphknn.graph import label_at, label_index, object_array
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-_TIMES = ("datetime", "datetime64", "timedelta", "timedelta64")
+_TIMES = ("date", "datetime", "datetime64", "timedelta", "timedelta64")
+_DAYS = np.dtype("datetime64[D]")  # stands for `datetime.date` objects, for which pandas has no dtype
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,8 +155,8 @@ def _holds_classes(known: pd.Index, title: str) -> bool:
     inferred = infer_dtype(known)
     if inferred in _TIMES or known.dtype.kind in "mM":
         return False
-    if inferred not in _NUMBERS:
-        return True
+    if inferred not in _NUMBERS:  # a stray "n/a" must not turn measurements into classes
+        return not (inferred.startswith("mixed") and any(map(_is_fractional, known.tolist())))
     numbers = known.to_numpy(float)
     if ((numbers == 0) | (numbers == 1)).all():
         return True
@@ -163,6 +167,10 @@ def _holds_classes(known: pd.Index, title: str) -> bool:
             "pass kind='number' to average them, or kind='class' to vote."
         )
     return False
+
+
+def _is_fractional(value: Any) -> bool:
+    return isinstance(value, Real | Decimal) and not isinstance(value, Integral) and float(value) % 1 > 0
 
 
 def _sorted_classes(known: pd.Index, title: str) -> tuple[NDArray, pd.Index]:
@@ -188,7 +196,9 @@ def _numbers(known: pd.Index, name: Hashable, title: str) -> Attribute:
     if isinstance(known.dtype, pd.CategoricalDtype):
         known = known.astype(known.categories.dtype)
     if known.dtype == object and infer_dtype(known) in _TIMES:
-        known = pd.Index(known.tolist())
+        if infer_dtype(known) == "date" and not any(isinstance(value, datetime) for value in known):
+            return Attribute(name, 86400 * np.array(known.tolist(), _DAYS).astype(float)[:, None], None, _DAYS)
+        known = pd.Index([pd.Timestamp(day) for day in known] if infer_dtype(known) == "date" else known.tolist())
     if known.dtype.kind in "mM":
         numbers = ((known - _origin(known.dtype)) / np.timedelta64(1, "s")).to_numpy(float)
     elif known.dtype.kind in "biuf":
@@ -224,18 +234,27 @@ def _vectors(cells: Any, kind: str, name: Hashable, title: str) -> Attribute:
     if table.ndim != 2 or not table.shape[1]:
         raise ValueError(f"The shape of {title} is {table.shape}; give each vertex one value, or one row of numbers.")
     if table.dtype.kind not in "biuf":
-        table = encode(table.ravel().tolist(), "number", name).data.reshape(table.shape)
+        flat = table.ravel().tolist()
+        if texts := [cell for cell in flat if isinstance(cell, str)]:
+            raise ValueError(
+                f"{texts[0]!r} in {title} is not a real number, and a 2-D array or a list in a cell is a vector of "
+                "numbers; pass columns of classes as a DataFrame."
+            )
+        table = encode(flat, "number", name).data.reshape(table.shape)
     return Attribute(name, _finite(table.astype(float), title), None, table.dtype, vector=True)
 
 
 def _origin(dtype: Any) -> Any:
-    return (
-        pd.Timedelta(0).as_unit("s")
-        if dtype.kind == "m"
-        else pd.Timestamp(0, tz=getattr(dtype, "tz", None)).as_unit("s")
-    )
+    zone = getattr(getattr(dtype, "pyarrow_dtype", dtype), "tz", None)
+    return (pd.Timedelta(0) if dtype.kind == "m" else pd.Timestamp(0, tz=zone)).as_unit("s")
 
 
 def _times(seconds: NDArray, dtype: Any) -> Any:
-    spans = np.round(seconds * 1e6).astype("timedelta64[us]")
+    """Round to the dtype's own unit, or to microseconds, which is as fine as a float of seconds goes."""
+    if isinstance(dtype, np.dtype) and dtype == _DAYS:
+        return np.round(seconds / 86400).astype(_DAYS).astype(object)
+    own = getattr(dtype, "pyarrow_dtype", dtype)
+    unit = np.datetime_data(own)[0] if isinstance(own, np.dtype) else getattr(own, "unit", "D")
+    step = {"D": 86400e6, "s": 1e6, "ms": 1e3}.get(unit, 1)
+    spans = (np.round(seconds * (1e6 / step)) * step).astype("timedelta64[us]")
     return (_origin(dtype) + pd.TimedeltaIndex(spans)).astype(dtype).array

@@ -182,6 +182,7 @@ def test_edge_lists_agree_with_networkx(rows, dtype, shift, weighted, listed):
     G, weight = nx.from_pandas_edgelist(frame, edge_attr="w", create_using=nx.MultiDiGraph), "w" if weighted else None
     nodes = list(G)[::-1] if listed else None
     graph = Graph.from_edges(frame, weight=weight, nodes=nodes, direction="out")
-    assert graph.nodes.tolist() == (nodes or list(G))
-    expected = nx.to_numpy_array(G, nodes, weight=weight) * (1 - np.eye(len(G)))
+    order = nodes or (sorted(G) if set(G) == set(range(len(G))) else list(G))
+    assert graph.nodes.tolist() == order
+    expected = nx.to_numpy_array(G, order, weight=weight) * (1 - np.eye(len(G)))
     assert (graph.weights.toarray() == (expected if weighted else expected > 0)).all()
