@@ -18,6 +18,7 @@ from graphknn.graph import Graph, check_weights, from_neighbors, per_edge, row_e
 from graphknn.graph.weights import Weighting, stored_weights
 from graphknn.runtime import Progress, require_memory, thread_count
 from graphknn.search.graphs import check_ties
+from graphknn.search.index import in_column_order
 
 PARTITIONS = ("auto", "space", "rows")
 
@@ -90,6 +91,7 @@ def _search(tasks: Tasks, X: Any, request: Request, partition: str, blocks: int 
     """Add the whole search. Return the keys of the blocks of X, of the `Neighbors`, and of the survey."""
     width = width_of(X)
     check_ties(request.ties)
+    request = request._replace(metric_params=in_column_order(request.metric_params, getattr(X, "columns", None)))
     rehearsed = request.rehearse(width, count_of(X))
     if partition not in PARTITIONS:
         raise ValueError(f"partition={partition!r} is not known; use one of {', '.join(map(repr, PARTITIONS))}.")

@@ -15,6 +15,7 @@ from graphknn.distributed.rows import Blocks, Rows, within
 from graphknn.distributed.tasks import Key, Tasks
 from graphknn.graph.edges import pointers
 from graphknn.search import Searcher
+from graphknn.search.searcher import check_k
 from graphknn.space import Columns, Metric, fit_metric
 from graphknn.space.gaps import Gaps
 from graphknn.space.mapped import Mahalanobis
@@ -55,14 +56,6 @@ class Request(NamedTuple):
         Searcher(points, metric=metric, recall=self.recall)
         check_k(self.k, count)
         return metric
-
-
-def check_k(k: Any, count: int | None) -> None:
-    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
-        raise ValueError(f"k={k!r} is not a number of neighbours; use a whole number of 1 or more.")
-    if count is not None and k >= count:
-        way_out = f"use k={count - 1} or less" if count > 1 else "pass at least two rows"
-        raise ValueError(f"k={k} is more than the {max(count - 1, 0)} other rows there are to choose from; {way_out}.")
 
 
 class Survey(NamedTuple):

@@ -96,11 +96,11 @@ def check_ties(ties: Any) -> None:
 
 def _first(searcher: Searcher, k: int) -> tuple[NDArray, NDArray, NDArray, None]:
     distances, indices = searcher.nearest(None, k)
-    kernels = sys.modules.get("graphknn.search.kernels.nearest")
+    sort_by_row = getattr(sys.modules.get("graphknn.search.kernels.nearest"), "sort_by_row", None)  # if loaded
 
     def sort(part: slice) -> None:
-        if kernels and k <= 256 and indices.size > 10_000:
-            kernels.sort_by_row(distances[part], indices[part])
+        if sort_by_row and k <= 256 and indices.size > 10_000:
+            sort_by_row(distances[part], indices[part])
         else:
             distances[part], indices[part] = gather((distances[part], indices[part]), indices[part].argsort(axis=1))
 

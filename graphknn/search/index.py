@@ -1,9 +1,11 @@
 """`NeighborIndex`: a table, ready to be asked for nearest rows."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from graphknn.search.searcher import Searcher
@@ -13,9 +15,11 @@ from graphknn.space.naming import TABULAR, metric_name
 
 def check_columns(columns: Columns, metric: Any, scale: str | None) -> None:
     """Refuse a table whose columns the metric cannot weigh against each other."""
+    name = metric_name(metric)
+    if name == "great_circle" and re.search(r"(?i)(?<![a-z])(lon|long|lng|longitude)(?![a-z])", str(columns.name(0))):
+        raise ValueError(f"The first column is {columns.name(0)!r}; pass latitude, then longitude.")
     if not (columns.categorical.any() or columns.dates.any()):
         return
-    name = metric_name(metric)
     if columns.categorical.any() and name not in TABULAR:
         raise ValueError(
             f"Column {columns.name(int(columns.categorical.argmax()))!r} holds categories, which metric={name!r} "
@@ -30,6 +34,25 @@ def check_columns(columns: Columns, metric: Any, scale: str | None) -> None:
         raise ValueError(
             f"The table mixes {one} with {other}, which have no common unit; pass scale='zscore' or metric='gower'."
         )
+
+
+def in_column_order(metric_params: dict | None, names: pd.Index | None) -> dict | None:
+    """Match parameters that carry labels, such as a Series of weights, to the columns by name."""
+
+    def ordered(key: str, value: Any) -> Any:
+        if not isinstance(value, pd.Series | pd.DataFrame) or names is None:
+            return value
+        for axis, labels in enumerate(value.axes):
+            if labels.is_unique and names.isin(labels).all():
+                value = value.reindex(names, axis=axis)
+            elif not isinstance(labels, pd.RangeIndex):
+                raise ValueError(
+                    f"metric_params[{key!r}] has the labels {labels[:5].tolist()}, and the columns are "
+                    f"{names[:5].tolist()}; give each column once, or pass an array."
+                )
+        return value
+
+    return metric_params and {key: ordered(key, value) for key, value in metric_params.items()}
 
 
 class NeighborIndex:
@@ -78,6 +101,8 @@ class NeighborIndex:
         n_jobs: int | None = -1,
         progress: bool | str = "auto",
     ) -> None:
+        if metric_name(metric) == "precomputed" and isinstance(X, pd.DataFrame) and set(X.index) == set(X.columns):
+            X = X if X.index.equals(X.columns) else X[X.index]
         self.columns, points = Columns.fit(X)
         check_columns(self.columns, metric, scale)
         self.searcher = Searcher(
@@ -85,7 +110,7 @@ class NeighborIndex:
             self.columns.categorical,
             metric=metric,
             p=p,
-            metric_params=metric_params,
+            metric_params=in_column_order(metric_params, self.columns.names),
             scale=scale,
             recall=recall,
             random_state=random_state,

@@ -22,6 +22,17 @@ from graphknn.space import Metric, Points, fit_metric
 MOST_ROWS = 2**31 - 2
 
 
+def check_k(k: Any, rows: int | None, others: bool = True) -> None:
+    """Refuse a k that so many rows, if that is known, cannot supply."""
+    if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
+        raise ValueError(f"k={k!r} is not a number of neighbours; use a whole number of 1 or more.")
+    if rows is not None and int(k) > (most := max(rows - others, 0)):
+        raise ValueError(
+            f"k={k} is more than the {most} {'other ' * others}rows there are to choose from; "
+            + (f"use k={most} or less." if most else "pass at least two rows.")
+        )
+
+
 class Searcher:
     """The reference rows, their fitted metric, and the engines built on them so far.
 
@@ -95,13 +106,7 @@ class Searcher:
 
     def check(self, k: Any, count: int, others: bool) -> None:
         """Refuse a k that has no answer, or whose answer for `count` queries cannot fit."""
-        if not isinstance(k, Integral) or isinstance(k, bool) or int(k) < 1:
-            raise ValueError(f"k={k!r} is not a number of neighbours; use a whole number of 1 or more.")
-        if int(k) > (most := len(self) - others):
-            raise ValueError(
-                f"k={k} is more than the {most} {'other ' * others}rows there are to choose from; "
-                + (f"use k={most} or less." if most else "pass at least two rows.")
-            )
+        check_k(k, len(self), others)
         require_memory(24.0 * count * int(k), f"A search for k={k} neighbours of {count:,} rows", _SMALLER)
 
     def nearest(self, points: Points | None, k: int) -> Lists:

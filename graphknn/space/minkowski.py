@@ -41,7 +41,7 @@ class Minkowski(Metric):
         factors = np.ones(width) if factors is None else factors
         wide = points.dtype == np.float64
         self.unit = unit_of(points[:: len(points) // 16 + 1], factors) if wide else 1.0
-        factors = factors / self.unit
+        factors = factors / self.unit / (width if name == "gower" else 1)  # dividing afterwards would make new ties
         mode = TABLE if self.gaps or caps.min() == 1 else SCALED if (factors != 1).any() else PLAIN
         power = {2: SQUARE, 1: ABSOLUTE, np.inf: LARGEST}.get(p, POWER)
         stretch = 1 + (width + 8) * EPSILON * max(1, 1 / p) + 1e-13 * (power == POWER)  # a root's exponent is rounded
@@ -117,7 +117,7 @@ class Minkowski(Metric):
 
     def finish(self, distances: NDArray, queries: NDArray) -> NDArray[np.float64]:
         if self.name == "gower":
-            distances /= np.maximum(1, np.count_nonzero(queries == queries, axis=1))[:, None]
+            distances *= queries.shape[1] / np.maximum(1, np.count_nonzero(queries == queries, axis=1))[:, None]
         if self.unit != 1:
             with np.errstate(over="ignore"):
                 distances *= self.unit

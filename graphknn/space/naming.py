@@ -91,7 +91,12 @@ def fit_metric(
         return Mahalanobis(warped, scaling, params.get("M", params.get("VI")))
     if params.get("w") is not None:
         weights = _weights(params["w"], points.shape[1])
-        weights = np.sign(weights) if power == np.inf else weights ** (1 / power)
+        if power == np.inf and (odd := weights[(weights != 0) & (weights != 1)]).size:
+            raise ValueError(
+                f"metric_params['w'] holds {odd[0]}, but the largest difference has no terms to weigh; "
+                "use 0 and 1 to choose columns, or multiply the columns of X."
+            )
+        weights = weights if power == np.inf else weights ** (1 / power)
         factors = weights if factors is None else factors * weights
     if sparse.issparse(points):
         return Sparse(name, warped, 2 if name == "cosine" else power, scaling, factors)

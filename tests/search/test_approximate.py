@@ -75,6 +75,12 @@ def test_the_recall_holds_where_the_codes_mislead(climbs, kind, metric):
     assert (np.diff(np.sort(np.column_stack([indices, np.arange(4000)]))) > 0).all()
 
 
+def test_a_mapped_metric_reports_the_recall_of_all_the_rows(X):
+    rows, options = X.copy(), {"metric": "mahalanobis", "metric_params": {"M": np.eye(128)}}
+    rows[:200] = rows[200:400]  # ties, which are searched again
+    assert 0.8 <= gk.knn_graph(rows, 10, recall=0.8, **options).recall < 0.95
+
+
 def test_small_input_stays_exact():
     assert gk.knn_graph([0, 1, 3, 7], 2, recall=0.5).recall == 1
     assert gk.knn_graph([0, 1, 3, 7], 2).recall is None

@@ -140,6 +140,9 @@ def test_precomputed_dense_and_sparse(ties):
         ([1, 2], {"p": 3}, "p=3 does not apply.*minkowski"),
         ([1, 2], {"metric_params": {"W": 1}}, "'W'.*takes 'w'"),
         ([1, 2], {"metric_params": {"w": [-1]}}, "holds -1"),
+        ([1, 2], {"metric": "chebyshev", "metric_params": {"w": [10]}}, "holds 10.*multiply the columns"),
+        (pd.DataFrame({"a": [1, 2]}), {"metric_params": {"w": pd.Series({"b": 1})}}, r"\['b'\].*\['a'\]"),
+        (pd.DataFrame({"pickup_Lon": [1, 2], "lat": [1, 2]}), {"metric": "great_circle"}, "'pickup_Lon'.*latitude"),
         ([1, 2], {"metric": "mahalanobis", "metric_params": {"M": [[-1]]}}, "negative eigenvalue -1"),
         ([1, 2], {"metric": "mahalanobis", "metric_params": {"M": np.eye(2)}}, r"shape \(2, 2\)"),
         ([1, np.nan], {"metric": "cosine"}, "Row 1 has a gap.*KNNImputer"),
@@ -154,3 +157,20 @@ def test_precomputed_dense_and_sparse(ties):
 def test_bad_input(X, options, message):
     with pytest.raises(ValueError, match=message):
         gk.knn_graph(X, 1, **options)
+
+
+def test_labelled_parameters_are_matched_by_name():
+    X = pd.DataFrame({"a": [0.0, 1, 0], "b": [0.0, 0, 2]})
+    w = pd.Series({"b": 1, "a": 100})
+    M = pd.DataFrame(np.diag(w), w.index, w.index)
+    for options in ({"metric_params": {"w": w}}, {"metric": "mahalanobis", "metric_params": {"M": M}}):
+        assert_allclose(gk.NeighborIndex(X, **options).query(X[:1], 3), [[[0, 2, 10]], [[0, 2, 1]]])
+    matrix = pd.DataFrame([[0, 1, 5], [1, 0, 3], [5, 3, 0]], list("xyz"), list("xyz")).loc[list("zxy")]
+    edges = gk.knn_graph(matrix, 1, metric="precomputed").to_edges()
+    assert edges[["source", "target", "distance"]].to_numpy().tolist() == [["z", "y", 3], ["x", "y", 1], ["y", "x", 1]]
+
+
+def test_equal_gower_distances_go_to_the_earlier_row():
+    X = np.random.default_rng(0).integers(16, size=(600, 13))
+    distances, indices = gk.NeighborIndex(X, metric="gower").query(None, 20)
+    assert (np.diff(indices)[np.diff(distances) == 0] > 0).all()

@@ -1,5 +1,6 @@
 """Which engine answers a search. The exact engines agree to the last bit, so the choice affects only the time."""
 
+import os
 import threading
 from contextlib import nullcontext
 from functools import cached_property, partial
@@ -39,7 +40,7 @@ class Chooser:
         self.asked = 0  # queries so far: enough single ones pay for an index too
         self.engines: dict[str, Any] = {}
         self.measured_recall = 1.0
-        self._building = threading.Lock()  # threads that share an index build each engine once
+        self._locks: dict[int, Any] = {}  # threads build each engine once; a forked child needs a lock of its own
         self._pilot: Pilot | None = None
         self._favourite: str | None = None  # of the tree and the tiles
         self._planned = 0  # queries that the tiles' codes were chosen for
@@ -49,12 +50,12 @@ class Chooser:
         count = (self.points if queries is None else queries).shape[0]
         self.asked += count
         with one_blas_thread() if count > 8 or not self.engines else nullcontext():
-            with self._building:
+            with self._locks.setdefault(os.getpid(), threading.Lock()):
                 name = name or self._choose(queries, k, job)
                 engine = self._engine(name, queries is None, k, job)
             lists = engine.search(queries, k, job)
         _compiled.update((name, (name, self.points.dtype)))
-        self.measured_recall = getattr(getattr(engine, "engine", engine), "measured_recall", 1.0)
+        self.measured_recall = getattr(engine, "measured_recall", 1.0)
         return lists
 
     def _choose(self, queries: Points | None, k: int, job: Job) -> str:

@@ -33,6 +33,7 @@ class Settled:
         result, most = blank(len(rows), k), len(self.points) - own
         pending, depth = np.arange(len(rows)), min(k + 1, most)
         lists = self.engine.search(None if own else images, depth, job)
+        self.measured_recall = self.engine.measured_recall  # the later rounds are for a few rows
         while True:
             pending = self._settle(rows, pending, lists, result, depth == most, job.part(0))
             if not len(pending):
