@@ -27,7 +27,7 @@ class Model:
     """A strategy applied to one column. Nothing is fitted before it is needed."""
 
     def __init__(self, problem: Problem, column: Column, strategy: str, lenient: bool) -> None:
-        self.problem, self.name, self.strategy = problem, column.name, strategy
+        self.problem, self.column, self.name, self.strategy = problem, column, column.name, strategy
         self.complete = column.complete(problem.graph.nodes) if lenient else None
         self._attribute: Attribute | ValueError
         try:
@@ -107,7 +107,13 @@ class Filling:
     def values(self) -> pd.Series:
         if self.untouched is not None:
             return self.untouched.copy()
-        return self.model.attribute.decode(self.data, self.graph.nodes)
+        values, column = self.model.attribute.decode(self.data, self.graph.nodes), self.model.column
+        if self.keep and self.model.kind == "number" and values.dtype.kind in "mM":  # floats cannot hold nanoseconds
+            given = pd.Series(column.values).reset_index(drop=True).dropna()
+            rows = given.index if column.positions is None else column.positions[given.index]
+            values = values.copy()
+            values.iloc[rows] = given.astype(values.dtype).array
+        return values
 
     @cached_property
     def support(self) -> NDArray:

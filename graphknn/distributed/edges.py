@@ -18,7 +18,7 @@ from graphknn.graph import Graph, check_weights, from_neighbors, per_edge, row_e
 from graphknn.graph.weights import Weighting, stored_weights
 from graphknn.runtime import Progress, require_memory, thread_count
 from graphknn.search.graphs import check_ties
-from graphknn.search.index import in_column_order
+from graphknn.space.suiting import in_column_order
 
 PARTITIONS = ("auto", "space", "rows")
 

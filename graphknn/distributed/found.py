@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from graphknn.distributed.fitting import Request, Space
 from graphknn.distributed.merging import merge_lists, resort
 from graphknn.distributed.rows import Rows
-from graphknn.graph import per_edge, per_row, row_entries, row_numbers
+from graphknn.graph import per_edge, row_entries, row_numbers
 from graphknn.graph.edges import kept_pointers, pointers
-from graphknn.runtime import require_memory, spans
-from graphknn.search import Searcher, tie_shares
+from graphknn.runtime import spans
+from graphknn.search import tie_shares
 from graphknn.search.engines.settled import PRECISION
 from graphknn.search.ties import TIE
 from graphknn.space.mapped import Mapped
@@ -82,22 +82,9 @@ def find(space: Space, rows: Rows, queries: Rows | None = None) -> Found:
         distances, indices = searcher.nearest(points, k)
         found = Found(np.arange(0, count * k + 1, k), indices.ravel(), distances.ravel())
     else:
-        found = _with_ties(searcher, points, k)
+        found = Found(*searcher.with_ties(points, k))
     recall = searcher.measured_recall
     return found._replace(targets=rows.ids[found.targets], recall=np.nan if recall is None else recall)
-
-
-def _with_ties(searcher: Searcher, points: NDArray | None, k: int) -> Found:
-    copies, reach = searcher.copies, searcher.reach(points, k + (points is None))
-    groups = Found(*reach)
-    sizes = per_row(np.add, copies.counts[reach.groups], reach.indptr)
-    size = float(sizes @ copies.counts if points is None else sizes.sum())
-    require_memory(64 * size, f"A block of {size:,.0f} edges to tied rows", "drop duplicate rows, or use ties='first'")
-    groups = groups.take(copies.group) if points is None else groups
-    starts, members = copies.members()
-    indptr, entries = row_entries(starts, groups.targets)
-    found = Found(indptr[groups.indptr], members[entries], per_edge(groups.distances, indptr))
-    return found.keep(found.targets != row_numbers(found.indptr)) if points is None else found
 
 
 def comparable(space: Space, found: Found, rows: Rows, queries: Rows) -> Found:

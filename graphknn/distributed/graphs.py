@@ -11,6 +11,8 @@ from graphknn.graph import Graph
 def knn_graph(X: Any, k: int, **options: Any) -> Graph:
     if not hasattr(type(X), "__dask_graph__"):
         return search.knn_graph(X, k, **options)
+    if cutting := sorted({"partition", "blocks", "ignore_index"} & set(options)):
+        raise TypeError(f"knn_graph does not take {cutting[0]}=; use graphknn.distributed.knn_edges.")
     from graphknn.distributed.edges import gathered
 
     return gathered(X, k, **options)

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from graphknn.distributed.tasks import Key, Tasks, empty_like, is_array, is_frame
 from graphknn.masking import check_count
-from graphknn.search.index import check_columns
 from graphknn.space import Columns
+from graphknn.space.suiting import check_columns
 
 FEW_BLOCKS, BLOCK_BYTES = 8, 2**25  # an array's chunks are joined until they are this few, or this large
 

@@ -15,6 +15,7 @@ from graphknn.files.tabular.layout import HEAD_LINES, Role, Row, cell_at, holds_
 from graphknn.files.tabular.numbers import is_number
 from graphknn.files.tabular.options import Options
 from graphknn.files.tabular.sheets import Sheet, open_sheet
+from graphknn.graph.convert import in_label_order, number_ends
 
 _ENDS = [("source", "target"), ("from", "to"), ("src", "dst"), ("source", "destination"), ("origin", "destination")]
 _ENDS += [("src", "dest"), ("origin", "dest"), ("sender", "recipient"), ("sender", "receiver"), ("ego", "alter")]
@@ -130,13 +131,11 @@ def _from_dicts(cells: pd.Series, name: str) -> Any:
 
 
 def _numbered(sources: pd.Series, targets: pd.Series) -> tuple[Any, Any, pd.Index]:
-    """Number the vertices in order of first appearance."""
-    if sources.dtype == targets.dtype == np.int64:
-        codes, seen = pd.factorize(np.column_stack([sources, targets]).ravel())
-        return codes[::2], codes[1::2], pd.Index(seen)
+    """Number the vertices as `Graph.from_edges` does."""
     if all(end.dtype == "category" for end in (sources, targets)) and sources.cat.categories is targets.cat.categories:
         codes, labels = np.stack([sources.cat.codes, targets.cat.codes]), sources.cat.categories
+        codes, seen = pd.factorize(codes.T.ravel())
+        nodes, rows, columns = pd.Index(np.asarray(labels[seen])), codes[::2], codes[1::2]
     else:
-        codes, labels = pd.concat(comparable(sources, targets), ignore_index=True).factorize()
-    codes, seen = pd.factorize(codes.reshape(2, -1).T.ravel())
-    return codes[::2], codes[1::2], plain_integers(pd.Index(np.asarray(labels[seen])))
+        nodes, rows, columns = number_ends(*comparable(sources, targets), None)
+    return in_label_order(rows, columns, plain_integers(nodes))

@@ -71,10 +71,10 @@ def read_frame(
             raise ValueError(
                 f"Edge {label_at(frame.index, end.isna().argmax())!r} has no {end.name!r}; fill or drop it."
             )
-    seen, rows, columns = _number_ends(frame[source], frame[target], nodes)
+    seen, rows, columns = number_ends(frame[source], frame[target], nodes)
     if nodes is None:
-        numbered = seen.dtype.kind in "iu" and len(seen) and seen.min() == 0 and seen.max() == len(seen) - 1
-        nodes = seen.sort_values() if numbered else seen  # so that an array indexed by these labels lines up
+        rows, columns, seen = in_label_order(rows, columns, seen)
+        nodes = seen
     else:
         require_unique(nodes, "nodes")
     if not seen.equals(nodes):
@@ -90,7 +90,15 @@ def read_frame(
     return nodes, _sorted(order.indptr, columns[order.indices], weights, distances, nodes)
 
 
-def _number_ends(sources: pd.Series, targets: pd.Series, nodes: pd.Index | None) -> tuple[pd.Index, NDArray, NDArray]:
+def in_label_order(rows: NDArray, columns: NDArray, labels: pd.Index) -> tuple[NDArray, NDArray, pd.Index]:
+    """Sort the labels 0 … n − 1, so that an array indexed by them lines up. Other labels stay as they are."""
+    if labels.dtype.kind not in "iu" or labels.is_monotonic_increasing or labels.min() or labels.max() >= len(labels):
+        return rows, columns, labels
+    places = labels.to_numpy(rows.dtype)
+    return places[rows], places[columns], labels.sort_values()
+
+
+def number_ends(sources: pd.Series, targets: pd.Series, nodes: pd.Index | None) -> tuple[pd.Index, NDArray, NDArray]:
     """Return the labels that the edges name, as a rule by first appearance, and each end's position among them."""
     ends, count, index = [sources, targets], len(sources), _index_type(2 * len(sources) + 1)
     if sources.dtype != targets.dtype:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from graphknn.graph import Graph, check_weights, from_neighbors, label_index, per_edge, per_row, row_entries
-from graphknn.runtime import require_memory, run, spans, thread_count
+from graphknn.graph import Graph, check_weights, from_neighbors, label_index, row_numbers
+from graphknn.graph.edges import kept_pointers
+from graphknn.runtime import run, spans, thread_count
 from graphknn.search.index import NeighborIndex
 from graphknn.search.lists import gather
 from graphknn.search.searcher import Searcher
@@ -110,17 +111,8 @@ def _first(searcher: Searcher, k: int) -> tuple[NDArray, NDArray, NDArray, None]
 
 def _shared(searcher: Searcher, k: int) -> tuple[NDArray, NDArray, NDArray, NDArray]:
     searcher.check(k, len(searcher), others=True)
-    reach, copies = searcher.reach(None, k + 1), searcher.copies
-    counts = copies.counts[reach.groups]
-    size = float(per_row(np.add, counts, reach.indptr) @ copies.counts)
-    require_memory(64 * size, f"A graph of {size:,.0f} edges to tied rows", "drop duplicate rows, or use ties='first'")
-    counts[reach.indptr[:-1]] -= 1
-    shares = tie_shares(reach.indptr, reach.distances, counts, k)
-    indptr, entries = row_entries(reach.indptr, copies.group)
-    owners, members = per_edge(np.arange(len(searcher)), indptr), copies.members()
-    indptr, places = row_entries(members[0], reach.groups[entries])
-    owners, entries, indices = per_edge(owners, indptr), per_edge(entries, indptr), members[1][places]
-    kept = np.flatnonzero((owners != indices) & (shares[entries] > 0))
+    indptr, indices, distances = searcher.with_ties(None, k)
+    shares = tie_shares(indptr, distances, np.ones(len(indices), np.int64), k)
+    kept, owners = np.flatnonzero(shares), row_numbers(indptr).astype(np.int64)
     kept = kept[np.argsort(owners[kept] * len(searcher) + indices[kept], kind="stable")]
-    indptr = np.append(0, np.bincount(owners[kept]).cumsum())
-    return indptr, indices[kept].astype(np.int32), reach.distances[entries[kept]], shares[entries[kept]]
+    return kept_pointers(indptr, shares > 0), indices[kept].astype(np.int32), distances[kept], shares[kept]

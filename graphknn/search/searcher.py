@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from graphknn.graph import row_entries
+from graphknn.graph import per_edge, per_row, row_entries, row_numbers
+from graphknn.graph.edges import kept_pointers
 from graphknn.runtime import Progress, require_memory, spans, thread_count
 from graphknn.search.copies import Copies, crowded
 from graphknn.search.engines.choice import Chooser
@@ -172,6 +173,23 @@ class Searcher:
                 lists = engine.search(queries, depth, job.part(0))
                 if points is None:
                     lists = self._with_own(without(lists, pending), pending, queries)
+
+    def with_ties(self, points: Points | None, k: int) -> tuple[NDArray, NDArray, NDArray]:
+        """Like `nearest`, with all the rows tied at the k-th distance: an index pointer, rows and distances."""
+        copies, (indptr, groups, distances) = self.copies, self.reach(points, k + (points is None))
+        sizes = per_row(np.add, copies.counts[groups], indptr)
+        size = float(sizes @ copies.counts if points is None else sizes.sum())
+        require_memory(64 * size, f"Listing {size:,.0f} edges to tied rows", "drop duplicate rows, or use ties='first'")
+        if points is None:
+            indptr, entries = row_entries(indptr, copies.group)
+            groups, distances = groups[entries], distances[entries]
+        starts, members = copies.members()
+        runs, entries = row_entries(starts, groups)
+        indptr, rows, distances = runs[indptr], members[entries], per_edge(distances, runs)
+        if points is not None:
+            return indptr, rows, distances
+        others = rows != row_numbers(indptr)
+        return kept_pointers(indptr, others), rows[others], distances[others]
 
     def _with_own(self, others: Lists, own: NDArray, queries: Points) -> Lists:
         """Put each query's own group in front of its list."""

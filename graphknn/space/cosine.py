@@ -35,7 +35,7 @@ class Cosine(Metric):
 
     def prepare(self, points: NDArray) -> NDArray:
         self.refuse_gaps(points)
-        if self.scaling.factors is not None:
+        if self.scaling.factors is not None and self.scaling.center is not None:
             points = np.asarray(self.scaling.warp(points), np.float64) - self.scaling.center
             points *= self.scaling.factors
         if points.dtype == np.float64:

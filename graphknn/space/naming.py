@@ -21,8 +21,17 @@ POWERS = {"euclidean": 2.0, "manhattan": 1.0, "chebyshev": np.inf, "minkowski": 
 OPTIONS: dict[str, tuple[str, ...]] = dict.fromkeys(POWERS, ("w",))
 OPTIONS |= {"minkowski": ("w", "p"), "mahalanobis": ("M", "VI")}
 OPTIONS |= dict.fromkeys(("cosine", "great_circle", "precomputed"), ())
-ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"}
-TABULAR = (*POWERS, "hamming")  # these can compare categories
+SPELLINGS = {  # scikit-learn's and scipy's
+    "euclidean": "l2 euclid eu e",
+    "manhattan": "l1 cityblock cblock cb c",
+    "chebyshev": "infinity chebychev cheby cheb ch",
+    "minkowski": "mi m pnorm",
+    "cosine": "cos",
+    "mahalanobis": "mahal mah",
+    "seuclidean": "se s",
+    "hamming": "matching hamm ha h",
+}
+ALIASES = {alias: name for name, aliases in SPELLINGS.items() for alias in aliases.split()}
 
 
 def metric_name(metric: Any) -> Any:
@@ -66,11 +75,6 @@ def fit_metric(
         raise ValueError(f"metric={name!r} sets its own scale, so scale={scale!r} cannot apply; leave it out.")
     if name == "precomputed":
         return Precomputed(points)
-    if categorical is not None and categorical.any() and name not in TABULAR:
-        raise ValueError(
-            f"Column {categorical.argmax()} holds categories, which metric={name!r} cannot compare; "
-            "use 'gower', or 'euclidean' or 'manhattan' with a scale."
-        )
     power = _power(name, params.get("p", p), p)
     if sparse.issparse(points) and (name == "gower" or (name != "cosine" and power not in (1, 2))):
         raise ValueError(

@@ -155,3 +155,11 @@ def test_errors_name_the_way_out(options, message):
 def test_a_series_of_neighbours_is_ambiguous():
     with pytest.raises(ValueError, match="to_dict"):
         gk.impute(labelled_path(), "side").predict({"new": pd.Series({3: 1.0})})
+
+
+@pytest.mark.parametrize("form", [dict, pd.Series])
+def test_observed_times_keep_their_nanoseconds(form):
+    known = {2: pd.Timestamp("2020-01-03 00:00:00.000000007"), 0: pd.Timestamp("2020-01-01 00:00:00.123456789")}
+    values = gk.impute(nx.path_graph(3), form(known), strategy="observed").values
+    assert [values[2], values[0]] == list(known.values())
+    assert values[1].day == 2

@@ -152,3 +152,11 @@ def test_communities_of_a_large_network_are_drawn_apart():
     graph = gk.Graph.from_edges(pd.DataFrame({"source": sources, "target": targets}), nodes=range(6000))
     points = place(graph.weights).view(float).reshape(-1, 2)
     assert (KDTree(points).query(points, 2)[1][:, 1] % 4 == np.arange(6000) % 4).mean() > 0.9
+
+
+@pytest.mark.parametrize("as_dates", [True, False])
+def test_times_are_coloured_and_labelled_as_times(as_dates):
+    days = pd.Series(pd.date_range("2020-01-01", periods=30), range(1, 31))
+    estimate = gk.impute(nx.star_graph(30), days.dt.date if as_dates else days, strategy="observed")
+    assert estimate.plot().child_axes[0].get_yticklabels()[0].get_text().startswith("2020-01-01")
+    assert len(estimate.plot(0).patches) == 14

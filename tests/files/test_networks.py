@@ -268,3 +268,11 @@ def test_any_text_is_read_or_refused_by_name(tmp_path_factory, edges, nodes, wei
 def test_an_end_without_its_partner_is_not_paired_with_another_column(saved):
     with pytest.raises(ValueError, match="are the ends of an edge"):
         read(saved("target,weight,since\n7,1.5,2021-03-14\n8,2.5,2021-03-15\n"))
+
+
+@pytest.mark.parametrize("text", ["source,target\n2,0\n1,2\n", "2 0\n1 2\n", 'source,target\n"2","0"\n"1","2"\n'])
+def test_ids_from_zero_line_up_with_an_array(tmp_path, text):
+    (tmp_path / "edges.csv").write_text(text)
+    graph = read(tmp_path / "edges.csv")[0]
+    assert graph.nodes.tolist() == [0, 1, 2]
+    assert graph.weights.toarray().tolist() == [[0, 0, 1], [0, 0, 1], [1, 1, 0]]

@@ -81,6 +81,15 @@ def test_a_mapped_metric_reports_the_recall_of_all_the_rows(X):
     assert 0.8 <= gk.knn_graph(rows, 10, recall=0.8, **options).recall < 0.95
 
 
+def test_estimators_and_shared_ties_take_a_recall(X):
+    graph = gk.knn_graph(X, 10, ties="share", recall=0.9)
+    assert 0.9 <= graph.recall < 1
+    assert_allclose(graph.weights.sum(axis=1), 10)
+    models, Q = [gk.KNNRegressor(10, recall=recall).fit(X, X[:, 0]) for recall in (0.9, None)], X[:15_000] * 0.9
+    assert 0.895 <= recall_of(*(model.kneighbors(Q, return_distance=False) for model in models)) < 1
+    assert 0.2 < np.mean(models[0].predict(Q) == models[1].predict(Q)) < 1  # those that found all ten
+
+
 def test_small_input_stays_exact():
     assert gk.knn_graph([0, 1, 3, 7], 2, recall=0.5).recall == 1
     assert gk.knn_graph([0, 1, 3, 7], 2).recall is None

@@ -71,6 +71,26 @@ def test_a_forked_child_searches_too():
     """)
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork here")
+def test_a_fork_while_another_thread_builds_an_engine():
+    python("""
+        import os, signal, graphknn as gk
+        index = gk.NeighborIndex([0, 1, 3])
+        index.query([2.5], 1)
+        index.searcher._engine(0)._locks[os.getpid()].acquire()
+        if (child := os.fork()) == 0:
+            signal.alarm(20)
+            os._exit(index.query([2.5], 1)[1].item() != 2)
+        assert os.waitpid(child, 0)[1] == 0
+    """)
+
+
+def test_a_small_graph_while_another_thread_loads_the_kernels(monkeypatch):
+    monkeypatch.setitem(sys.modules, "graphknn.search.kernels.nearest", object())
+    graph = gk.knn_graph(awkward("ordinary", 300, 2), 40, metric="canberra")
+    assert graph.weights.nnz == 12_000
+
+
 def test_importing_and_small_searches_load_nothing_heavy():
     python("""
         import sys, graphknn as gk, numpy as np

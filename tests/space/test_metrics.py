@@ -174,3 +174,10 @@ def test_equal_gower_distances_go_to_the_earlier_row():
     X = np.random.default_rng(0).integers(16, size=(600, 13))
     distances, indices = gk.NeighborIndex(X, metric="gower").query(None, 20)
     assert (np.diff(indices)[np.diff(distances) == 0] > 0).all()
+
+
+@pytest.mark.parametrize("metric", ["se", "s", "seuclidean", "mahal", "mah"])
+def test_fitted_metrics_do_not_depend_on_the_batch_under_any_spelling(metric):
+    X = np.random.default_rng(0).random((50, 3))
+    index = gk.NeighborIndex(X, metric=metric)
+    assert_allclose(index.query(X[0] + 1, 2)[0], index.query(X + 1, 2)[0][:1])

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, triu
 from graphknn.analysis.plots.placing import place
 from graphknn.analysis.plots.style import DARK, GREY, axes, class_colours, legend, literal, pyplot, swatch
 from graphknn.graph import Graph, label_at, label_index, locate
+from graphknn.smoothing import encode
 
 if TYPE_CHECKING:
     from graphknn.analysis.estimate import Estimate
@@ -28,11 +29,15 @@ def plot_estimate(estimate: "Estimate", node: Hashable = None, *, positions: Any
         )
     estimate = estimate[estimate.names[0]]
     values = estimate.values
-    if isinstance(values, pd.DataFrame) or (estimate.kind == "number" and values.dtype == object):
+    if isinstance(values, pd.DataFrame) or (estimate.kind == "number" and _numbers(values).shape[1] > 1):
         raise ValueError(
             f"{estimate.names[0]!r} is a vector, which no colour can show; estimate one of its components."
         )
     return _network(estimate, positions, ax) if node is None else _explanation(estimate, node, ax)
+
+
+def _numbers(values: pd.Series) -> NDArray[np.float64]:
+    return encode(values, "number").data
 
 
 def _paint(values: pd.Series, kind: str | None) -> tuple[NDArray[np.float64], list[tuple[Any, str]], Any]:
@@ -43,7 +48,7 @@ def _paint(values: pd.Series, kind: str | None) -> tuple[NDArray[np.float64], li
     if kind == "class":
         codes, colours, labels = class_colours(values)
         return to_rgba_array([*colours, DARK])[codes], list(zip(map(swatch, colours), labels, strict=True)), None
-    numbers = values.to_numpy(float, na_value=np.nan)
+    numbers = _numbers(values)[:, 0]
     low, high = np.nanquantile(numbers, [0.01, 0.99] if len(numbers) > 500 else [0, 1])  # outliers would flatten it
     scale = ScalarMappable(Normalize(low, high), pyplot().get_cmap("viridis").with_extremes(bad=DARK))
     return scale.to_rgba(numbers), [], scale
@@ -91,9 +96,12 @@ def _network(estimate: "Estimate", positions: Any, ax: Any) -> Any:
             entries.append((handle, f"{name} ({counts[name]:,})"))
     legend(ax, entries, beside=True)
     if scale is not None:
-        ax.figure.colorbar(
+        bar = ax.figure.colorbar(
             scale, cax=ax.inset_axes([1.04, 0.05, 0.03, 0.5]), extend="both" if len(graph) > 500 else None
         )
+        if (attribute := encode(estimate.values, "number")).dtype.kind in "mM":
+            ticks = np.linspace(scale.norm.vmin, scale.norm.vmax, 3)
+            bar.set_ticks(ticks, labels=attribute.decode(ticks[:, None]).astype(str).str.partition(".")[0])
     ax.set_title(literal(estimate.names[0], 60))
     ax.set_aspect("equal", "datalim")
     ax.set_axis_off()
@@ -114,6 +122,11 @@ def _given(positions: Any, graph: Graph) -> NDArray[np.float64]:
     return points
 
 
+def _mean(values: pd.Series) -> Any:
+    attribute = encode(values, "number")
+    return attribute.decode(attribute.mean[None]).iloc[0]
+
+
 def _summed(table: pd.DataFrame, kind: str | None) -> pd.DataFrame:
     """The heaviest neighbours, then the rest summed: by class, or by quantile with its mean value."""
     alone = _MOST_BARS - _MOST_SUMS - 1
@@ -127,7 +140,7 @@ def _summed(table: pd.DataFrame, kind: str | None) -> pd.DataFrame:
         groups = np.ceil(values.rank(pct=True) * _MOST_SUMS)
     sums = []
     for group, part in rest.groupby(groups.to_numpy(float, na_value=np.nan), dropna=False):
-        value = None if np.isnan(group) else part["value"].iloc[0] if kind == "class" else part["value"].mean()
+        value = None if np.isnan(group) else part["value"].iloc[0] if kind == "class" else _mean(part["value"])
         status = "" if value is not None else "other classes" if part["value"].count() else "missing"
         sums.append((f"{len(part):,} more", value, part["weight"].sum(), status))
     summed = pd.DataFrame(sums, columns=["node", "value", "weight", "status"]).set_index("node")
