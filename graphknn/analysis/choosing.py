@@ -6,25 +6,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from graphknn.analysis.evaluation import Evaluation
 from graphknn.graph import check_weights
 from graphknn.graph.weights import Weighting
 from graphknn.learning.held_out import (
     DeepSearch,
-    are_pairs,
-    folds_of_all,
     k_values,
     masked_guesses,
     outcomes,
     places,
     sources_of,
+    table_folds,
 )
 from graphknn.learning.sweep import Grid, Overall, sweep
-from graphknn.masking import Fold, check_count, generator, make_folds
+from graphknn.masking import Fold, check_count, generator
 from graphknn.runtime import require_memory, thread_count
 from graphknn.search import NeighborIndex
 from graphknn.smoothing import Attribute, encode
+from graphknn.space.columns import in_memory, row_labels
 
 _UP_TO_50 = range(1, 51)
 
@@ -89,6 +90,7 @@ def choose_k(
     check_count(repeats, "repeats")
     if validation is not None and not (isinstance(cv, str) and cv == "loo" and repeats == 1):
         raise ValueError(f"cv={cv!r:.60} and repeats={repeats} have no use beside a validation set; leave them out.")
+    X, y = in_memory(X), _target(y)
     index = NeighborIndex(
         X, metric=metric, p=p, metric_params=metric_params, scale=scale, n_jobs=n_jobs, progress=progress
     )
@@ -110,10 +112,7 @@ def choose_k(
         return Evaluation(attribute, nodes, outcomes([Fold(0, rows, rows)], guesses, grid), ["k"])
     rng = generator(random_state)
     schemes = list(dict.fromkeys(cv)) if _are_fractions(cv) else [cv]
-    if are_pairs(cv):
-        plans = [folds_of_all(cv, attribute)]
-    else:
-        plans = [make_folds(scheme, attribute, repeats=repeats, random_state=rng, nodes=nodes) for scheme in schemes]
+    plans = [table_folds(scheme, attribute, (X, y), rng, repeats) for scheme in schemes]
     folds = [fold for plan in plans for fold in plan]
     grid = grid_for(len(rows) - max(len(fold.hidden) for fold in folds), sum(len(fold.scored) for fold in folds))
     guesses = masked_guesses(index.searcher, points, attribute, folds, grid, threads=threads)
@@ -128,6 +127,7 @@ def choose_k(
 def _validate(index: NeighborIndex, y: Any, validation: Any, kind: str, grid_for: Any, threads: int) -> Evaluation:
     if not (isinstance(validation, tuple | list) and len(validation) == 2):
         raise ValueError(f"validation={validation!r:.60} is not a pair; pass validation=(X, y).")
+    validation = in_memory(validation[0]), _target(validation[1])
     queries = index.columns.encode(validation[0])
     nodes = _row_labels(validation[0], validation[1], queries.shape[0])
     known, truth = _encode_together(y, validation[1], kind)
@@ -159,6 +159,14 @@ def _are_fractions(cv: Any) -> bool:
     return listed and all(isinstance(each, Real) and 0 < float(each) < 1 for each in cv)
 
 
+def _target(y: Any) -> Any:
+    """Return the targets in memory, and a table of one column as that column."""
+    y = y.toarray() if sparse.issparse(y) else y.to_pandas() if hasattr(y, "to_pandas") else in_memory(y)
+    if getattr(y, "shape", ())[1:] != (1,):
+        return y
+    return y.iloc[:, 0] if isinstance(y, pd.DataFrame) else y[:, 0]
+
+
 def _name(y: Any) -> Hashable:
     return y.name if isinstance(y, pd.Series) else None
 
@@ -166,4 +174,4 @@ def _name(y: Any) -> Hashable:
 def _row_labels(X: Any, y: Any, count: int) -> pd.Index:
     if not hasattr(y, "__len__") or isinstance(y, str | dict) or len(y) != count:
         raise ValueError(f"y={y!r:.60} is not a target for each of the {count} rows of X; pass one of that length.")
-    return next((each.index for each in (X, y) if isinstance(each, pd.DataFrame | pd.Series)), pd.RangeIndex(count))
+    return row_labels(count, X, y)

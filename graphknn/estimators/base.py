@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
@@ -15,7 +14,7 @@ from graphknn.learning.sweep import Neighbors
 from graphknn.masking import check_count
 from graphknn.search import NeighborIndex, tie_shares
 from graphknn.smoothing import Sources, neighbor_mean, vote
-from graphknn.space.columns import Columns, Points
+from graphknn.space.columns import Columns, Points, is_lazy
 
 _SEARCH_OPTIONS = ("metric", "p", "metric_params", "scale", "recall", "random_state", "n_jobs", "progress")
 
@@ -45,7 +44,7 @@ class TableEstimator(BaseEstimator):
     def _receive(self, method: Callable[[Any], Any], X: Any) -> Any:
         """Return `method(X)`. Every `predict`, `predict_proba` and `transform` comes through here."""
         self._require_fitted()
-        if hasattr(type(X), "__dask_graph__"):
+        if is_lazy(X):
             from graphknn.estimators.blockwise import by_block
 
             return by_block(self, method.__name__, X)
@@ -123,8 +122,3 @@ def check_mode(mode: str) -> str:
     if mode not in ("connectivity", "distance"):
         raise ValueError(f"mode={mode!r} is not known; use 'connectivity' or 'distance'.")
     return mode
-
-
-def row_labels(X: Any, count: int) -> pd.Index:
-    """Return a table's index, or else the rows' positions."""
-    return X.index if isinstance(X, pd.DataFrame | pd.Series) and len(X) == count else pd.RangeIndex(count)

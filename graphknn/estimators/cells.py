@@ -53,8 +53,12 @@ class Cells:
             filled = pd.Series(values, column.index).infer_objects()
             if not isinstance(dtype, pd.CategoricalDtype):
                 return filled
-        if values.dtype.kind == "f":
-            dtype = dtype if dtype.kind == "f" or dtype == np.dtype(object) else _float_like(dtype)
+        whole = dtype.kind in "iu" and self.attribute.kind == "number"
+        if whole and max(-int(column.min()), int(column.max())) > 2**53:  # floats would change the known cells
+            most = np.nextafter(float(np.iinfo(dtype.numpy_dtype).max), 0)
+            values = np.array([round(each) for each in values.clip(max=most).tolist()], dtype=object)
+        elif values.dtype.kind == "f" and dtype != np.dtype(object):
+            dtype = dtype if dtype.kind == "f" else _float_like(dtype)
             numbers = column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
             numbers[gaps] = values
             return pd.Series(numbers, column.index).astype(dtype)

@@ -14,7 +14,7 @@ from graphknn.graph import check_weights
 from graphknn.learning.completion import CompletedRows
 from graphknn.learning.held_out import DeepSearch, sources_of
 from graphknn.search.copies import Copies
-from graphknn.space.columns import as_table
+from graphknn.space.columns import as_table, in_memory
 from graphknn.space.naming import POWERS, metric_name
 
 _ENTRIES = 2_000_000  # neighbours in one search
@@ -29,7 +29,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     and a column with fewer than K values uses them all.
 
     Once fitted on a DataFrame, it returns one for one, with its index and dtypes; but whole numbers with gaps become
-    floats.
+    floats, unless they are too large for one.
 
     Parameters
     ----------
@@ -90,6 +90,7 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of X, which may have gaps themselves."""
         check_weights(self.weights, self.bandwidth)
+        X = in_memory(X)
         _refuse_sparse(X)
         metric = metric_name("euclidean" if self.metric == "nan_euclidean" else self.metric)  # scikit-learn's name
         if metric not in POWERS:
@@ -112,16 +113,17 @@ class KNNImputer(OneToOneFeatureMixin, TransformerMixin, TableEstimator):
 
     def _transform(self, X: Any) -> Any:
         _refuse_sparse(X)
-        table = self._columns.align(X)
-        if isinstance(X, pd.DataFrame) and X.shape[1] > table.shape[1]:
-            name = X.columns[~X.columns.isin(table.columns)].tolist()[0]
+        given, names = as_table(X)
+        table = self._columns.align(X if names is None else given)
+        if names is not None and len(names) > table.shape[1]:
+            name = names[~names.isin(table.columns)].tolist()[0]
             raise ValueError(f"Column {name!r} was not there when the imputer was fitted; leave it out, or fit again.")
         points = self._columns.encode(table)
         gaps = np.isnan(points)
         estimates = self._estimates(points, gaps)
         if isinstance(table, np.ndarray) and not self._columns.kinds:
             return np.where(gaps, estimates, points).astype(np.result_type(points, np.float32), copy=False)
-        named = self._columns.names is not None and as_table(X)[1] is not None
+        named = self._columns.names is not None and names is not None
         if named and self._all_numbers and set(table.dtypes) == {np.dtype(float)}:
             return pd.DataFrame(np.where(gaps, estimates, points), table.index, table.columns, copy=False)
         frame = pd.DataFrame(table).copy()

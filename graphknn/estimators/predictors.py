@@ -2,9 +2,10 @@
 
 from typing import Any, Self
 
-from graphknn.estimators.targets import read_targets, read_weights
+from graphknn.estimators.targets import read_targets, read_weights, row_masses
 from graphknn.estimators.voters import Classifier, Predictor, Regressor
 from graphknn.graph import check_weights
+from graphknn.space.columns import in_memory
 
 
 class _Plain(Predictor):
@@ -18,6 +19,7 @@ class _Plain(Predictor):
         p: float = 2,
         metric_params: dict[str, Any] | None = None,
         scale: str | None = None,
+        copies: bool | str = "auto",
         recall: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,
@@ -30,6 +32,7 @@ class _Plain(Predictor):
         self.p = p
         self.metric_params = metric_params
         self.scale = scale
+        self.copies = copies
         self.recall = recall
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -44,12 +47,13 @@ class _Plain(Predictor):
             A table may hold numbers, text, categories, booleans, dates and gaps.
         y : array, Series or DataFrame of shape (n,) or (n, outputs)
         sample_weight : array of shape (n,), optional
-            A row of weight 3 counts as three copies, also among the K neighbours. A row of weight below 1 is one
-            neighbour with a lighter vote, and a row of weight 0 is none.
+            Weighs the neighbours' votes, in any unit; but see `copies`. A row of weight 0 is no neighbour.
         """
         check_weights(self.weights, self.bandwidth)
+        X = in_memory(X)
         index = self._index(X)
-        targets, weight = read_targets(y, self._kind, len(index)), read_weights(sample_weight, len(index))
+        targets = read_targets(y, self._kind, len(index))
+        weight = row_masses(read_weights(sample_weight, len(index)), self.copies)
         self._keep_rows(index.searcher, X, y, targets, weight)
         self._keep_columns(index.columns, len(index))
         return self
@@ -75,6 +79,9 @@ class KNNClassifier(Classifier, _Plain):
         Of Gaussian and exponential weights; by default, each query's distance to its farthest neighbour.
     metric, p, metric_params, scale, recall, random_state, n_jobs, progress
         As in `knn_graph`. A table that mixes numbers with categories or dates needs a `scale`, or `metric="gower"`.
+    copies : "auto" or bool, default="auto"
+        Whether `sample_weight` holds counts, so that a row of weight 3 also fills three of the K places. "auto" takes
+        whole numbers with a median below 5 for counts. Other weights weigh the votes alone.
 
     Attributes
     ----------
@@ -100,7 +107,7 @@ class KNNRegressor(Regressor, _Plain):
 
     Parameters
     ----------
-    n_neighbors, weights, bandwidth, metric, p, metric_params, scale, recall, random_state, n_jobs, progress
+    n_neighbors, weights, bandwidth, metric, p, metric_params, scale, copies, recall, random_state, n_jobs, progress
         As in `KNNClassifier`.
 
     Attributes

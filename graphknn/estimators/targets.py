@@ -9,6 +9,9 @@ from scipy import sparse
 
 from graphknn.graph import label_at, object_array
 from graphknn.smoothing import Attribute, encode
+from graphknn.space.columns import in_memory
+
+_TYPICAL_COUNT = 5  # from here on, one typical row would fill all of the default K
 
 
 class Targets(NamedTuple):
@@ -22,6 +25,9 @@ def read_targets(y: Any, kind: str, count: int) -> Targets:
     """Encode one target, or a column of them for each output, for each of `count` rows."""
     if y is None:
         raise ValueError("The estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError(f"y={y!r} is a name; pass the column itself, and leave it out of X.")
+    y = in_memory(y)
     if sparse.issparse(y):
         y = y.toarray()
     elif isinstance(y, list | tuple):
@@ -39,7 +45,11 @@ def read_targets(y: Any, kind: str, count: int) -> Targets:
 
 
 def _read(name: Any, column: Any, kind: str) -> Attribute:
-    attribute, title = encode(column, kind, name), "y" if name is None else f"column {name!r} of y"
+    title = "y" if name is None else f"column {name!r} of y"
+    try:
+        attribute = encode(column, kind, name)
+    except ValueError as error:  # whose way out, kind=, is no parameter here
+        raise ValueError(str(error).replace("pass kind='class'", "use a classifier")) from None
     if not attribute.observed.all():
         raise ValueError(
             f"The target in row {attribute.observed.argmin()} of {title} is missing (NaN); leave out the rows that "
@@ -69,7 +79,10 @@ def read_weights(sample_weight: Any, count: int) -> NDArray | None:
     """Return the rows' weights as floats, or None."""
     if sample_weight is None:
         return None
-    weight = np.array(np.asarray(sample_weight), dtype=np.float64)
+    try:
+        weight = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError):
+        raise ValueError(f"sample_weight={sample_weight!r:.60} is not numbers; pass one for each row.") from None
     weight = np.full(count, weight) if weight.ndim == 0 else weight
     if weight.shape != (count,):
         raise ValueError(f"sample_weight has shape {weight.shape}; pass one weight for each of the {count} rows.")
@@ -78,3 +91,23 @@ def read_weights(sample_weight: Any, count: int) -> NDArray | None:
     if not weight.any():
         raise ValueError("Every sample weight is zero; give some row a positive weight.")
     return weight
+
+
+def row_masses(weight: NDArray | None, copies: Any) -> NDArray | None:
+    """Return counts as they are, and other weights as shares of the greatest, so that each row is one neighbour.
+
+    Under `copies="auto"`, counts are whole numbers whose median, zeros aside, is below 5.
+
+    >>> row_masses(np.array([1.0, 0, 4]), "auto"), row_masses(np.array([1000.0, 0, 4000]), "auto")
+    (array([1., 0., 4.]), array([0.25, 0.  , 1.  ]))
+    """
+    automatic = isinstance(copies, str) and copies == "auto"
+    if not (automatic or isinstance(copies, bool | np.bool_)):
+        raise ValueError(f"copies={copies!r} is not known; use 'auto', True or False.")
+    if weight is None:
+        return None
+    if automatic:
+        copies = not (weight % 1).any() and np.quantile(weight[weight > 0], 0.5, method="higher") < _TYPICAL_COUNT
+    if copies and weight.max() > 2**53 / len(weight):
+        raise ValueError(f"A sample weight of {weight.max():g} is too many copies to count; pass copies=False.")
+    return weight if copies else weight / weight.max()

@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphknn.analysis.evaluation import Evaluation
-from graphknn.estimators.base import refuse_flat, row_labels
-from graphknn.estimators.targets import read_targets, read_weights
+from graphknn.estimators.base import refuse_flat
+from graphknn.estimators.targets import read_targets, read_weights, row_masses
 from graphknn.estimators.voters import Classifier, Predictor, Regressor, side_by_side
 from graphknn.graph import check_weights
-from graphknn.learning.held_out import are_pairs, folds_of_all, k_values
+from graphknn.learning.held_out import k_values, places, table_folds
 from graphknn.learning.indicators import Indicators
 from graphknn.learning.sweep import Grid
 from graphknn.learning.tuning import Tuner, default_folds
-from graphknn.masking import Fold, generator, make_folds
+from graphknn.masking import Fold, generator
 from graphknn.smoothing import Attribute
-from graphknn.space.columns import Columns, Points
+from graphknn.space.columns import Columns, Points, in_memory, row_labels
+from graphknn.space.suiting import check_columns
 
 _KS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50)
 _METRICS = ("euclidean", "manhattan", "cosine")
@@ -33,6 +34,7 @@ class _Tuned(Predictor):
         metric: Any = "auto",
         learn_metric: bool = True,
         cv: Any = "auto",
+        copies: bool | str = "auto",
         recall: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = -1,
@@ -44,6 +46,7 @@ class _Tuned(Predictor):
         self.metric = metric
         self.learn_metric = learn_metric
         self.cv = cv
+        self.copies = copies
         self.recall = recall
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -51,18 +54,21 @@ class _Tuned(Predictor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Choose the parameters on held-out rows, then index all rows. The arguments are those of the plain `fit`."""
+        X, y = in_memory(X), in_memory(y)
         refuse_flat(X)
         columns, points = Columns.fit(X)
         count = points.shape[0]
-        targets, weight = read_targets(y, self._kind, count), read_weights(sample_weight, count)
+        targets = read_targets(y, self._kind, count)
+        weight = row_masses(read_weights(sample_weight, count), self.copies)
         masses = np.ones(count) if weight is None else weight
-        attribute, nodes, rng = side_by_side(targets.outputs), row_labels(X, count), generator(self.random_state)
+        attribute, nodes, rng = side_by_side(targets.outputs), row_labels(count, X, y), generator(self.random_state)
         seed = int(rng.integers(2**31))
-        folds = self._folds(attribute.without(masses == 0), nodes, rng)
+        folds = self._folds(attribute.without(masses == 0), (X, y), rng)
         options = {"recall": self.recall, "random_state": seed, "n_jobs": self.n_jobs, "progress": False}
         indicators = Indicators.fit(points, columns.categorical, self.learn_metric)
         points = indicators.expand(points)
-        tuner = Tuner(points, indicators, attribute, masses, folds, self._grid(masses, folds), seed, options)
+        grid, own_units = self._grid(masses, folds), self._kind == "number" and len(targets.outputs) > 1
+        tuner = Tuner(points, indicators, attribute, masses, folds, grid, seed, options, own_units)
         choice = tuner.choose(self._scales(columns), self._metrics(columns), self.learn_metric, self.progress)
         metric = self._metric = choice.metric
         self._indicators = indicators
@@ -80,7 +86,7 @@ class _Tuned(Predictor):
         self.evaluation_ = Evaluation(attribute, nodes, choice.outcomes, ["k"])
         return self
 
-    def _folds(self, attribute: Attribute, nodes: Any, rng: np.random.Generator) -> list[Fold]:
+    def _folds(self, attribute: Attribute, tables: tuple[Any, Any], rng: np.random.Generator) -> list[Fold]:
         cv = self.cv
         if attribute.observed.sum() < 2:
             raise ValueError("1 sample is too few to choose parameters on; pass more rows, or use a plain estimator.")
@@ -88,12 +94,10 @@ class _Tuned(Predictor):
             return default_folds(attribute, rng)
         if _is(cv, "loo"):
             raise ValueError("cv='loo' would learn a metric for each row; use folds here, or graphknn.choose_k.")
-        if are_pairs(cv) or (hasattr(cv, "split") and not isinstance(cv, str)):
-            return folds_of_all(cv, attribute)
-        return make_folds(cv, attribute, random_state=rng, nodes=nodes)
+        return table_folds(cv, attribute, tables, rng)
 
     def _grid(self, masses: NDArray, folds: Sequence[Fold]) -> Grid:
-        room = np.where(masses > 0, np.maximum(masses, 1), 0)
+        room = places(np.arange(len(masses)), masses, len(masses))
         most, automatic = (
             int(room.sum() - max(room[fold.hidden].sum() for fold in folds)),
             _is(self.n_neighbors, "auto"),
@@ -115,6 +119,8 @@ class _Tuned(Predictor):
         names = _options(self.metric, "metric")
         if unknown := [name for name in names if name not in _METRICS]:
             raise ValueError(f"metric={unknown[0]!r} cannot be tuned; use any of {_METRICS}, or a plain estimator.")
+        for name in names:
+            check_columns(columns, name, "zscore")  # every scale is given a common unit here
         return names
 
     def _k(self) -> int:
@@ -158,6 +164,8 @@ class KNNClassifierCV(Classifier, _Tuned):
         If False, only choose among the plain metrics.
     cv : "auto", int, float, fold labels, splitter or list of (train, test) rows, default="auto"
         By default, quarters of the rows are held out until about 8,000 have been scored.
+    copies
+        As in `KNNClassifier`.
     recall, random_state, n_jobs, progress
         As in `knn_graph`. `random_state` also draws the folds and the batches.
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from graphknn.graph import per_edge, per_row, row_entries
@@ -15,7 +16,7 @@ from graphknn.search import Searcher
 from graphknn.search.copies import Copies
 from graphknn.search.ties import Reach, beyond
 from graphknn.smoothing import Attribute, Sources
-from graphknn.space.columns import Points
+from graphknn.space.columns import Points, row_labels
 
 _TOGETHER = 200_000  # rows times folds that are handled in one go
 _ENTRIES = 100_000  # in a piece of work, which then stays in the cache
@@ -143,6 +144,17 @@ def masked_guesses(
     return Guesses.join(parts)
 
 
+def table_folds(
+    cv: Any, attribute: Attribute, tables: Sequence[Any], rng: np.random.Generator, repeats: int = 1
+) -> list[Fold]:
+    """Read `cv` for the rows of `tables`. A Series of labels goes by their index, or by position if they have none."""
+    if are_pairs(cv):
+        return folds_of_all(cv, attribute)
+    if isinstance(cv, pd.Series) and cv.index.equals(row_labels(len(attribute), *tables, cv)):
+        cv = cv.to_numpy()
+    return make_folds(cv, attribute, repeats=repeats, random_state=rng, nodes=row_labels(len(attribute), *tables))
+
+
 def are_pairs(cv: Any) -> bool:
     """Whether `cv` lists (train, test) positions, as scikit-learn allows."""
     first = cv[0] if isinstance(cv, list | tuple) and len(cv) else None
@@ -150,9 +162,9 @@ def are_pairs(cv: Any) -> bool:
 
 
 def folds_of_all(cv: Any, attribute: Attribute) -> list[Fold]:
-    """Read pairs, or a splitter, whose positions count every row, also those without a value."""
-    splitter = SimpleNamespace(split=lambda *_: cv) if are_pairs(cv) else cv
-    folds = make_folds(splitter, Attribute(None, np.nan_to_num(attribute.data).clip(0, None), attribute.classes))
+    """Read (train, test) pairs, whose positions count every row, also those without a value."""
+    splitter = SimpleNamespace(split=lambda *_: cv)
+    folds = make_folds(splitter, Attribute(None, np.zeros((len(attribute), 1))))
     known = attribute.observed
     folds = [Fold(repeat, scored[known[scored]], hidden[known[hidden]]) for repeat, scored, hidden in folds]
     folds = [fold for fold in folds if len(fold.scored)]

@@ -74,6 +74,7 @@ class Tuner:
     grid: Grid
     seed: int
     options: dict[str, Any]  # for the searches
+    own_units: bool = False  # whether the targets' columns have different units, and should count alike
 
     def __post_init__(self) -> None:
         keys, counted = hash_array(hashes(self.points)), np.flatnonzero(self.weight)
@@ -151,7 +152,10 @@ class Tuner:
         weight = np.bincount(self.cell, weight)
         cells = np.flatnonzero(weight)[:MOST_LEARNED_FROM]
         rows, rng = self.first[cells], np.random.default_rng(self.seed)
-        data = scaled[rows], self.attribute.take(rows), weight[cells] / weight[cells].mean()
+        targets = self.attribute.take(rows)
+        if self.own_units:
+            targets = replace(targets, data=targets.data * _balance(targets.data, weight[cells]))
+        data = scaled[rows], targets, weight[cells] / weight[cells].mean()
         return learn(start, *data, self.rounds, self.steps, rng, **options)
 
     def _learn(self, starts: list[Embedding]) -> list[Trial]:
@@ -184,7 +188,10 @@ class Tuner:
         shares = self.weight[self.scored] / count
         if guesses.brier is None:
             unit = np.abs(truth).max() or 1.0
-            errors = by_row = (((guesses.estimates - truth) / unit) ** 2).mean(axis=3)
+            misses = (guesses.estimates - truth) / unit
+            errors = by_row = (misses**2).mean(axis=3)
+            if self.own_units:
+                by_row = ((misses * _balance(truth, shares)) ** 2).mean(axis=3)
         else:
             errors = guesses.estimates != truth
             by_row = errors + BRIER_WEIGHT * guesses.brier  # which tells apart what the count of errors cannot
@@ -217,6 +224,14 @@ class Tuner:
         table = table.sort_values("loss", kind="stable", ignore_index=True)
         by_k = outcomes(self.folds, best.guesses, self.grid)
         return Choice(metric, best.weights, best.k, importances, by_k, table)
+
+
+def _balance(targets: NDArray, weight: NDArray) -> NDArray:
+    """Return the factors that give each column the greatest of their standard deviations; 0 for a constant one."""
+    ranges = np.ptp(targets, axis=0)
+    shares = (targets - targets[0]) / np.where(ranges > 0, ranges, 1)  # whose squares cannot overflow
+    deviations = ranges * np.sqrt(np.average((shares - np.average(shares, 0, weight)) ** 2, 0, weight))
+    return np.divide(deviations.max(), deviations, out=np.zeros(len(ranges)), where=deviations > 0)
 
 
 def _first_least(losses: NDArray) -> int:

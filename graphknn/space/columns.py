@@ -1,5 +1,7 @@
 """Tables as people have them, turned into one array of numbers with a column for each of theirs."""
 
+import re
+import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +27,9 @@ _INFERRED = {
     "mixed-integer": "mixed",
 }
 _BY_DTYPE = {**dict.fromkeys("fiub", "number"), "M": "date", "m": "duration", "c": "complex"}
+_NUMBER = re.compile(r"\s*[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?\s*$")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:|$)")
+_FEW_LEVELS = 20  # up to which equality says about as much as a difference would
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -76,6 +81,7 @@ class Columns:
                     kinds[at] = kind
                 if kind == "category":
                     levels[at] = _levels(column)
+                    _warn_of_quantities(column, levels[at])
             for at in np.flatnonzero(table.iloc[0].isna()).tolist():
                 if table.iloc[:, at].isna().all():
                     kinds[at] = "empty"
@@ -192,10 +198,29 @@ class Columns:
         return values
 
 
+def is_lazy(X: Any) -> bool:
+    """Whether X is a Dask collection."""
+    return hasattr(type(X), "__dask_graph__")
+
+
+def in_memory(X: Any) -> Any:
+    """Compute a Dask collection, which keeps its names and dtypes; return anything else as it is."""
+    return X.compute() if is_lazy(X) else X
+
+
+def row_labels(count: int, *tables: Any) -> pd.Index:
+    """Return the index of the first table that has one, or else the rows' positions."""
+    indexed = (each for each in tables if isinstance(each, pd.DataFrame | pd.Series) and len(each) == count)
+    return next((each.index for each in indexed), pd.RangeIndex(count))
+
+
 def as_table(X: Any) -> tuple[Any, pd.Index | None]:
     """Return a 2-D array of real numbers, a sparse matrix or a DataFrame, and the names that its columns were given."""
+    X = in_memory(X)
     if isinstance(X, Mapping) and not sparse.issparse(X):
-        X = pd.DataFrame(X)
+        X = pd.DataFrame(X if any(map(pd.api.types.is_list_like, X.values())) else [X])  # columns, or one row
+    elif isinstance(X, list | tuple) and X and _names_its_cells(X[0]):
+        X = pd.DataFrame(list(X))
     elif hasattr(X, "to_pandas"):  # Arrow and Polars
         X = X.to_pandas()
     names = X.columns if isinstance(X, pd.DataFrame) else None
@@ -218,6 +243,12 @@ def as_table(X: Any) -> tuple[Any, pd.Index | None]:
         if X.dtype.kind not in "fiub":
             X = pd.DataFrame(X, dtype=object if X.dtype.kind in "OUST" else None)
     return X, names
+
+
+def _names_its_cells(row: Any) -> bool:
+    if isinstance(row, tuple) and hasattr(row, "_fields"):  # `itertuples` replaces awkward names by _1, _2, ...
+        return not any(name.startswith("_") for name in row._fields)
+    return isinstance(row, Mapping | pd.Series)
 
 
 def _as_array(X: Any) -> NDArray:
@@ -275,6 +306,22 @@ def _levels(column: pd.Series) -> pd.Index:
     except TypeError:
         levels.sort(key=repr)
     return pd.Index(levels, dtype=object, tupleize_cols=False)
+
+
+def _warn_of_quantities(column: pd.Series, levels: pd.Index) -> None:
+    """Point out numbers or dates that a reader left as text. Nothing but digits is likelier to be a code."""
+    if len(levels) <= _FEW_LEVELS or isinstance(column.dtype, pd.CategoricalDtype):
+        return
+    sample = levels[:: -(-len(levels) // 100)].tolist()
+    for pattern, what, reader in ((_NUMBER, "numbers", "to_numeric"), (_DATE, "dates", "to_datetime")):
+        alike = [cell for cell in sample if isinstance(cell, str) and pattern.match(cell)]
+        if len(alike) >= 0.9 * len(sample) and not all(str(cell).isdigit() for cell in levels.tolist()):
+            warnings.warn(
+                f"Column {column.name!r} holds {what} as text, such as {str(alike[-1])!r}, and text is only ever equal "
+                f"or not; convert it with pandas.{reader}(column, errors='coerce'), or confirm that it holds "
+                "categories with column.astype('category').",
+                stacklevel=3,
+            )
 
 
 def _codes(column: pd.Series, levels: pd.Index) -> NDArray[np.float64]:

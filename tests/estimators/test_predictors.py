@@ -136,7 +136,7 @@ def test_identifiers_and_empty_columns_change_no_neighbour():
 def test_whole_weights_are_copies(model, rows, columns, k):
     y, weight = columns[:, 0], columns[:, 1].astype(int) + np.array([4, 0, 0, 0, 0, 0, 0])
     copied = model(k).fit(rows.repeat(weight, axis=0), y.repeat(weight))
-    assert_allclose(model(k).fit(rows, y, weight).predict(rows + 0.5), copied.predict(rows + 0.5))
+    assert_allclose(model(k, copies=True).fit(rows, y, weight).predict(rows + 0.5), copied.predict(rows + 0.5))
 
 
 def test_light_rows_are_whole_neighbours_with_a_lighter_vote():

@@ -99,6 +99,13 @@ def test_options_narrow_the_search(cv):
     assert model.evaluation_.scores.index.tolist() == [2, 7]
 
 
+def test_an_output_in_small_units_is_not_given_up():
+    units = [1e6, 1e-3, 0]
+    model = KNNRegressorCV().fit(X, X[:, :3] * units + 7)
+    assert (np.abs(model.predict(Q) - 7 - Q[:, :3] * units).mean(axis=0) <= np.multiply(units, 0.2) + 1e-12).all()
+    assert model.evaluation_.scores.loc[model.n_neighbors_, "rmse"] == pytest.approx(model.candidates_["rmse"][0])
+
+
 def test_several_outputs():
     model = KNNClassifierCV().fit(X, X[:, :2] > 0)
     assert (model.predict(Q) == (Q[:, :2] > 0)).mean() > 0.9
