@@ -14,6 +14,7 @@ agree with each other exactly, on any number of threads and in any batch.
           Tree                    few dimensions; categories and gaps; any exponent
           Views   -> Tree         columns of very many categories
           Tiles, Cells            many dimensions: exact, and with `recall`
+          Masked  -> Tree         many dimensions with categories or gaps; its module derives its bound
           Inverted                sparse rows
           Settled -> Chooser      Mahalanobis and great-circle, through a map
           Blocks  -> Chooser      memory maps that the tree would copy

@@ -90,6 +90,19 @@ def test_categories_and_gaps(engine, p, d):
     assert_allclose(distances, np.take_along_axis(truth, indices, 1), rtol=1e-12)
 
 
+@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize(("missing", "scale"), [(0, None), (0.1, "zscore"), (0.6, None)])
+def test_wide_tables_on_the_tiles(kind, missing, scale):
+    rng = np.random.default_rng(3)
+    X, categorical = awkward(kind, 1000, 14), np.arange(14) % 5 == 1
+    X[:, categorical] = rng.integers([2, 7, 40], size=(1000, 3))
+    X[:, :12][rng.random((1000, 12)) < missing] = np.nan
+    X, Q = X[:900], X[900:]
+    Q[:10, 1], Q[10:20, 13], Q[20] = -1, np.nan, np.nan
+    for queries in (None, Q):
+        assert_array_equal(*(with_engine(e, X, queries, 7, categorical, scale=scale) for e in ("masked", "direct")))
+
+
 @pytest.mark.parametrize("p", [1, 2, np.inf])
 @pytest.mark.parametrize("spread", [0, 3, 1000])
 def test_columns_of_very_many_categories(p, spread):

@@ -47,7 +47,7 @@ class Cells(Tiles):
         self.coder, self.metric, self.points, self.passes = coder, coder.metric, points, PASSES
         self.recall, self.seed, self.measured_recall = recall, seed, 1.0
         codes = coder.encode(points, job.part(0.3))
-        self.leading = leading_columns(codes)
+        self.ruler, self.leading = self.metric.ruler, leading_columns(codes)
         self.coded = Coded(coder, points, self.leading)
         self.cells = Partition(self.coded, codes, np.random.default_rng(seed), job.part(0.5))
         self.order = self.cells.order

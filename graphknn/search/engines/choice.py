@@ -21,7 +21,7 @@ from graphknn.search.job import Job
 from graphknn.search.lists import Lists
 from graphknn.space import Metric, Points
 from graphknn.space.mapped import Mapped
-from graphknn.space.minkowski import POWER, TABLE
+from graphknn.space.minkowski import POWER, SQUARE, TABLE
 from graphknn.space.sparse import Sparse
 
 FEW_ROWS = 1000  # below this, nobody waits for a compiler
@@ -92,6 +92,9 @@ class Chooser:
         ruler, (total, width) = self.metric.ruler_for(queries), self.points.shape
         count = total if queries is None else len(queries)
         if ruler.mode == TABLE:
+            codable = may_try and ruler.power == SQUARE and 8 < width <= WIDEST // 9 and count * total * width > 2e8
+            if codable and self._masked_is_faster(queries, k, job):
+                return "masked"
             return "views" if count * total > 1e8 and self._scattered else "tree"
         if ruler.power == POWER or not 5 < width <= WIDEST or total * width < max(30_000, 400_000 / count):
             return "tree"
@@ -116,6 +119,12 @@ class Chooser:
         if tree > tiles:
             del self.engines["tree"]
         return tree <= tiles
+
+    def _masked_is_faster(self, queries: Points | None, k: int, job: Job) -> bool:
+        """Likewise for a table, whose tree is also slowed by the gaps in the queries."""
+        total, width = self.points.shape
+        tree = 1.5e-3 * self._engine("tree", False, k, job).effort(k, queries) * (width + 4)
+        return tree > (2 + 0.03 * width) * (k + 8) / 23 + 3e-6 * total * (2.5 * width + 12)
 
     @cached_property
     def _scattered(self) -> list[int]:
@@ -151,6 +160,10 @@ class Chooser:
             if name == "views":
                 return Views(metric, points, self._scattered, partial(Tree, job=job.part(0)))
             return Tree(metric, points, job)
+        if name == "masked":
+            from graphknn.search.engines.masked import Masked
+
+            return Masked(metric, points, partial(self._engine, "tree", own, k, job.part(0)))
         from graphknn.search.engines.cells import Cells
         from graphknn.search.engines.tiles import Tiles
 

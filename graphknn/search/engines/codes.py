@@ -51,6 +51,11 @@ class Coder(NamedTuple):
         used = len(self.center) if self.axes is None else min(len(self.center), self.axes.shape[1] + 1)
         return used + used % 2
 
+    @property
+    def normed(self) -> int:
+        """The leading codes that make a row's length."""
+        return self.width
+
     def encode(self, points: NDArray, job: Job) -> NDArray[np.int16]:
         codes = np.zeros((len(points), self.width), np.int16)
 

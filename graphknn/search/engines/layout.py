@@ -36,6 +36,7 @@ class Side(NamedTuple):
     """Queries, and the state of their search."""
 
     points: NDArray
+    costs: NDArray  # of a gap, beside `points`; read only for tables
     rows: NDArray  # each query's row in `points`
     own: NDArray  # the reference row that it leaves out, or -1
     pairs: NDArray  # codes, two in each int32
@@ -62,6 +63,7 @@ def boxed(codes: NDArray, leading: NDArray) -> NDArray[np.int16]:
 def half_norms(coder: Coder, codes: NDArray) -> NDArray[np.int32]:
     if coder.metric.ruler.power != SQUARE:
         return np.zeros(len(codes), np.int32)
+    codes = codes[:, : coder.normed]
     return np.einsum("ij,ij->i", codes, codes, dtype=np.int32) >> 1
 
 
@@ -71,6 +73,7 @@ def side_of(
     count = len(codes)
     return Side(
         frozen(points),
+        np.empty((0, 0)),
         rows.astype(np.int32, copy=False),
         own.astype(np.int32, copy=False),
         codes.view(np.int32),

@@ -24,13 +24,19 @@ EFFORT = 2e10  # products of codes in one call of the kernel: a tenth of a secon
 
 
 class Tiles:
-    def __init__(self, coder: Coder, points: NDArray, job: Job, passes: int = PASSES) -> None:
+    def __init__(self, coder: Any, points: NDArray, job: Job, passes: int = PASSES) -> None:
         self.coder, self.metric, self.points, self.passes = coder, coder.metric, points, passes
         codes = coder.encode(points, job.part(0.5))
-        self.leading = leading_columns(codes)
+        self.ruler, self.leading = self.metric.ruler, self._boxed_columns(codes)
         order, bounds, centers = self._group(codes, job.part(0))
         self._place(centers)
         self.layout = lay_out(coder, points, codes, self.leading, order, bounds, job.part(0.5))
+
+    def _boxed_columns(self, codes: NDArray) -> NDArray:
+        return leading_columns(codes)
+
+    def _side(self, codes: NDArray, queries: NDArray, lines: NDArray, own: NDArray, k: int) -> Side:
+        return side_of(self.coder, codes, self.leading, queries, lines, own, k)
 
     def _group(self, codes: NDArray, job: Job) -> tuple[NDArray, NDArray, NDArray[np.float32]]:
         """Return the rows tile after tile, where each tile starts, and the tiles' centres."""
@@ -64,7 +70,7 @@ class Tiles:
 
     def _scan(self, side: Side, members: NDArray, jobs: NDArray, k: int) -> None:
         budget = 300 + 10 * k + len(self.points) // 100 if self.passes > 1 else OPEN
-        scan(self.metric.ruler, self.layout, side, members, np.ascontiguousarray(jobs, np.int64), k, budget)
+        scan(self.ruler, self.layout, side, members, np.ascontiguousarray(jobs, np.int64), k, budget)
 
     def search(self, queries: NDArray | None, k: int, job: Job) -> Lists:
         if queries is None:
@@ -93,7 +99,8 @@ class Tiles:
             side.best[:, -1] = guess[layout.order]
         self._meet_all(side, positions, k, job)
         lists, real = blank(len(self.points), k), np.flatnonzero(real_positions(layout))
-        closed = job.part(0).run(lambda part: _collect(side, real[part], lists), spans(len(real), 2**18 / k))
+        parts = [real[part] for part in spans(len(real), 2**18 / k)]
+        closed = job.part(0).run(lambda some: _collect(side, some, layout.order[some], lists), parts)
         side = None  # type: ignore[assignment]
         return self._complete(self.points, np.arange(len(self.points)), np.concatenate(closed), lists, job.part(0))
 
@@ -152,7 +159,7 @@ class Tiles:
         homes = self._homes(codes, job.part(0))
 
         def work(lines: NDArray) -> NDArray:
-            side, home = side_of(self.coder, codes[lines], self.leading, queries, lines, own[lines], k), homes[lines]
+            side, home = self._side(codes[lines], queries, lines, own[lines], k), homes[lines]
             members = np.arange(len(lines))
             if guess is not None:
                 side.best[:, -1] = guess[lines]
@@ -160,7 +167,7 @@ class Tiles:
                 self._scan(side, members, visits(home), k)
                 side.visited[:] = home
             self._visit_all(side, home, k)
-            return _collect(side, members, lists)
+            return _collect(side, members, lines.astype(np.int32), lists)
 
         pairs = self.layout.packed.size * 2
         size = max(32, min(max(count / (2 * job.threads), 2e7 / pairs), 8 * EFFORT / pairs, 512))
@@ -206,8 +213,7 @@ def visits(tiles: NDArray) -> NDArray[np.int64]:
     return jobs
 
 
-def _collect(side: Side, queries: NDArray, lists: Lists) -> NDArray:
+def _collect(side: Side, queries: NDArray, lines: NDArray, lists: Lists) -> NDArray:
     """Copy the queries' lists to their lines of the result, and return the lines that are unfinished."""
-    lines = side.rows[queries]
     deliver_all(side.best, side.who, queries, *lists, lines)
     return lines[(side.limits[queries] == CLOSED) | (lists[1][lines, -1] == NOBODY)]

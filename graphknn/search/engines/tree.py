@@ -12,6 +12,7 @@ from graphknn.search.job import Job
 from graphknn.search.kernels.partition import descend, fill_leaves, link
 from graphknn.search.kernels.walk import LEAF, walk
 from graphknn.search.lists import Lists, blank
+from graphknn.space.metric import sample_of
 from graphknn.space.minkowski import POWER, TABLE
 
 
@@ -81,8 +82,13 @@ class Tree:
         batch = Batch(points, coordinates, costs, homes, own, rows, groups)
         return walk(self.nodes, self.root, self.height, ruler, batch, *lists)
 
-    def effort(self, k: int) -> float:
-        """How many times a typical row has 32 lanes compared, judged by a few leaves."""
+    def effort(self, k: int, queries: NDArray | None = None) -> float:
+        """How many times a typical row or query has 32 lanes compared, judged by a few leaves or queries."""
+        if queries is not None:
+            some = np.asarray(sample_of(queries, LEAF), np.float64)
+            lines, ends = np.arange(len(some), dtype=np.int32), np.array([0, len(some)])
+            nobody, ruler = np.full(len(some), -1), self.metric.ruler_for(some)
+            return self._walk(ruler, some, nobody, lines, ends, blank(len(some), k)) / len(some)
         starts = self.nodes.starts
         leaves = np.unique(np.arange(1, 32, 2) * (len(starts) - 1) // 32)
         groups, own = row_entries(starts, leaves)

@@ -137,7 +137,7 @@ def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, bud
     room = (tiles.widest + 63) // 64 * 64
     bounds, masks = np.empty((ROWS, room), np.int32), np.empty((ROWS, room // 16), np.int16)
     words = masks.view(np.int64)
-    best, who, wasted, order = side.best, side.who, side.wasted, tiles.order
+    best, who, wasted, order, points = side.best, side.who, side.wasted, tiles.order, tiles.points
     longest, slot = room, bound_slot(best, k)
     for job in range(len(jobs)):
         longest = max(longest, jobs[job, 1] - jobs[job, 0])
@@ -207,7 +207,7 @@ def scan(ruler: Any, tiles: Any, side: Any, members: Any, jobs: Any, k: int, bud
                                     continue
                                 length = float(max(bound, 0))
                                 if tiles.step != ROUGH:
-                                    length = distance(ruler, side.points, side.rows[i], tiles.points, tiles.order[j])
+                                    length = distance(ruler, side.points, side.rows[i], points, order[j], side.costs)
                                 for end in range(0 if mine else 1, 2 if theirs else 1):
                                     one, other = (j, i) if end else (i, j)
                                     if length <= best[np.uint64(one), slot]:
