@@ -7,8 +7,8 @@ from typing import Any
 from graphknn.analysis.evaluation import Evaluation
 from graphknn.analysis.problem import Problem
 from graphknn.analysis.writing import warn_if_written
-from graphknn.learning.held_out import are_pairs, folds_of_all
 from graphknn.masking import Outcome, baseline, make_folds, masked_support, out_of_fold
+from graphknn.masking.folds import are_pairs, folds_of_all
 from graphknn.runtime import Progress
 from graphknn.smoothing import STRATEGIES, check_strategy
 

@@ -63,7 +63,7 @@ class _Tuned(Predictor):
         masses = np.ones(count) if weight is None else weight
         attribute, nodes, rng = side_by_side(targets.outputs), row_labels(count, X, y), generator(self.random_state)
         seed = int(rng.integers(2**31))
-        folds = self._folds(attribute.without(masses == 0), (X, y), rng)
+        folds = self._folds(points, attribute.without(masses == 0), (X, y), rng)
         options = {"recall": self.recall, "random_state": seed, "n_jobs": self.n_jobs, "progress": False}
         indicators = Indicators.fit(points, columns.categorical, self.learn_metric)
         points = indicators.expand(points)
@@ -86,12 +86,14 @@ class _Tuned(Predictor):
         self.evaluation_ = Evaluation(attribute, nodes, choice.outcomes, ["k"])
         return self
 
-    def _folds(self, attribute: Attribute, tables: tuple[Any, Any], rng: np.random.Generator) -> list[Fold]:
+    def _folds(
+        self, points: Points, attribute: Attribute, tables: tuple[Any, Any], rng: np.random.Generator
+    ) -> list[Fold]:
         cv = self.cv
         if attribute.observed.sum() < 2:
             raise ValueError("1 sample is too few to choose parameters on; pass more rows, or use a plain estimator.")
         if _is(cv, "auto"):
-            return default_folds(attribute, rng)
+            return default_folds(points, attribute, rng)
         if _is(cv, "loo"):
             raise ValueError("cv='loo' would learn a metric for each row; use folds here, or graphknn.choose_k.")
         return table_folds(cv, attribute, tables, rng)

@@ -137,5 +137,6 @@ def _numbered(sources: pd.Series, targets: pd.Series) -> tuple[Any, Any, pd.Inde
         codes, seen = pd.factorize(codes.T.ravel())
         nodes, rows, columns = pd.Index(np.asarray(labels[seen])), codes[::2], codes[1::2]
     else:
-        nodes, rows, columns = number_ends(*comparable(sources, targets), None)
+        sources, targets = comparable(sources, targets)
+        nodes, rows, columns = number_ends(sources, targets, None)
     return in_label_order(rows, columns, plain_integers(nodes))

@@ -1,7 +1,6 @@
 """The nearest rows among those not held out, for every fold, from one search."""
 
-from collections.abc import Iterator, Sequence
-from types import SimpleNamespace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 from graphknn.graph import per_edge, per_row, row_entries
 from graphknn.learning.sweep import Grid, Guesses, Neighbors, Overall, sweep
 from graphknn.masking import Fold, Outcome, make_folds
+from graphknn.masking.folds import are_pairs, folds_of_all
 from graphknn.runtime import run, spans, thread_count
 from graphknn.search import Searcher
 from graphknn.search.copies import Copies
@@ -153,24 +153,6 @@ def table_folds(
     if isinstance(cv, pd.Series) and cv.index.equals(row_labels(len(attribute), *tables, cv)):
         cv = cv.to_numpy()
     return make_folds(cv, attribute, repeats=repeats, random_state=rng, nodes=row_labels(len(attribute), *tables))
-
-
-def are_pairs(cv: Any) -> bool:
-    """Whether `cv` lists (train, test) positions, as scikit-learn allows."""
-    first = cv[0] if isinstance(cv, list | tuple) and len(cv) else None
-    return isinstance(cv, Iterator) or (isinstance(first, list | tuple) and all(map(np.iterable, first)))
-
-
-def folds_of_all(cv: Any, attribute: Attribute) -> list[Fold]:
-    """Read (train, test) pairs, whose positions count every row, also those without a value."""
-    splitter = SimpleNamespace(split=lambda *_: cv)
-    folds = make_folds(splitter, Attribute(None, np.zeros((len(attribute), 1))))
-    known = attribute.observed
-    folds = [Fold(repeat, scored[known[scored]], hidden[known[hidden]]) for repeat, scored, hidden in folds]
-    folds = [fold for fold in folds if len(fold.scored)]
-    if not folds or any(len(fold.hidden) == known.sum() for fold in folds):
-        raise ValueError(f"A fold of cv holds out {'all' if folds else 'none'} of the usable rows; use other folds.")
-    return folds
 
 
 def outcomes(folds: Sequence[Fold], guesses: Guesses, grid: Grid) -> dict[int, Outcome]:

@@ -52,11 +52,19 @@ class Choice(NamedTuple):
     trials: pd.DataFrame
 
 
-def default_folds(attribute: Attribute, rng: np.random.Generator) -> list[Fold]:
-    """Return quarters to hold out: all four of a small table, fewer of a larger one, and at most 8,000 rows."""
-    if len(attribute) > 32_000:
-        return make_folds(8_000 / len(attribute), attribute, random_state=rng)
-    return make_folds(4, attribute, random_state=rng)[: -(-8_000 // len(attribute))]
+def default_folds(points: Points, attribute: Attribute, rng: np.random.Generator) -> list[Fold]:
+    """Return quarters to hold out: all four of a small table, fewer of a larger one, and at most 8,000 rows.
+
+    The rows are dealt in an order that their contents set.
+    """
+    count, order = len(attribute), _cell_keys(points, attribute).argsort(kind="stable")
+    folds = make_folds(8_000 / count if count > 32_000 else 4, attribute.take(order), random_state=rng)
+    return [fold._replace(hidden=order[fold.hidden], scored=order[fold.scored]) for fold in folds[: -(-8_000 // count)]]
+
+
+def _cell_keys(points: Points, attribute: Attribute) -> NDArray:
+    """A number for each row with its target."""
+    return hash_array(hash_array(hashes(points)) + hashes(attribute.data.reshape(len(attribute), -1)))
 
 
 @dataclass
@@ -79,7 +87,7 @@ class Tuner:
     def __post_init__(self) -> None:
         keys, counted = hash_array(hashes(self.points)), np.flatnonzero(self.weight)
         self.distinct = counted[np.unique(keys[counted], return_index=True)[1]]
-        keys = hash_array(keys + hashes(self.attribute.data.reshape(len(keys), -1)))  # a cell: one row and target
+        keys = _cell_keys(self.points, self.attribute)
         _, self.first, self.cell = np.unique(keys, return_index=True, return_inverse=True)
         self.scored = np.concatenate([fold.scored for fold in self.folds])
         self.categorical = self.columns.categorical

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from numbers import Integral, Real
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -151,3 +152,21 @@ def _fold_labels(cv: Any, count: int, nodes: pd.Index | None) -> NDArray:
             f"cv={cv!r:.60} is not known; use a number of folds, a fraction, 'loo', a splitter or {count} fold labels."
         )
     return pd.factorize(pd.Series(cv))[0]
+
+
+def are_pairs(cv: Any) -> bool:
+    """Whether `cv` lists (train, test) positions, as scikit-learn allows."""
+    first = cv[0] if isinstance(cv, list | tuple) and len(cv) else None
+    return isinstance(cv, Iterator) or (isinstance(first, list | tuple) and all(map(np.iterable, first)))
+
+
+def folds_of_all(cv: Any, attribute: Attribute) -> list[Fold]:
+    """Read (train, test) pairs, whose positions count every row, also those without a value."""
+    splitter = SimpleNamespace(split=lambda *_: cv)
+    folds = make_folds(splitter, Attribute(None, np.zeros((len(attribute), 1))))
+    known = attribute.observed
+    folds = [Fold(repeat, scored[known[scored]], hidden[known[hidden]]) for repeat, scored, hidden in folds]
+    folds = [fold for fold in folds if len(fold.scored)]
+    if not folds or any(len(fold.hidden) == known.sum() for fold in folds):
+        raise ValueError(f"A fold of cv holds out {'all' if folds else 'none'} of the usable rows; use other folds.")
+    return folds

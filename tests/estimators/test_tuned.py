@@ -146,3 +146,14 @@ def test_levels_that_act_alike_are_learned_to_be_near():
     assert rmse(model, table[600:], y[600:]) < rmse(KNNRegressor().fit(table[:600], y[:600]), table[600:], y[600:]) / 3
     assert model.metric_columns_[:2] == [("w", "a"), ("w", "b")] and model.feature_importances_.argmin() == 3
     assert abs(model.predict(pd.DataFrame({"w": ["a"], "x": ["a"], "y": ["unseen"], "z": [None]}))[0] - 0.5) <= 0.5
+
+
+@pytest.mark.parametrize("model", [KNNClassifierCV, KNNRegressorCV])
+def test_the_order_of_the_rows_changes_no_prediction(model):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 5)), columns=list("abcde")).assign(f=rng.choice(list("xyz"), 400))
+    y = X["a"] * X["b"] + (X["f"] == "x") + rng.normal(size=400) / 3
+    y = y > 0 if model is KNNClassifierCV else y
+    X.loc[::9, "c"] = np.nan
+    fits = [model().fit(X.iloc[rows], y.iloc[rows]) for rows in (np.arange(300), rng.permutation(300))]
+    np.testing.assert_allclose(*(fit.predict(X[300:]).astype(float) for fit in fits), atol=1e-9)

@@ -1,11 +1,11 @@
 """The tile engine for wide tables with categories or gaps, under the Euclidean distance.
 
-A category becomes a few indicator columns, on which its rarer levels coincide. A gap in a reference row costs
-(q - mean)² + variance: it is coded as the column's mean, and the row's variances make one more coordinate, which is 0 in
-a query. A gap in a query is coded as 0, and must then take back the column's share of the reference row's squared length.
-So for each column that queries may lack, a reference row also carries that share, rounded up, and a query carries a
-multiplier or 0: their product comes off the bound with the rest of the dot product. Coordinates are clipped one by one,
-which moves no two rows apart whichever columns are left out.
+A category becomes a few indicator columns, on which its rarer levels coincide. A gap in a reference row costs (q -
+mean)² + variance: it is coded as the column's mean, and the row's variances make one more coordinate, which is 0 in a
+query. A gap in a query is coded as 0, and must then take back the column's share of the reference row's squared
+length. So for each column that queries may lack, a reference row also carries that share, rounded up, and a query
+carries a multiplier or 0: their product comes off the bound with the rest of the dot product. Coordinates are clipped
+one by one, which moves no two rows apart whichever columns are left out.
 """
 
 from collections.abc import Callable
