@@ -13,9 +13,14 @@ from graphknn.graph import per_edge, row_entries, row_numbers
 from graphknn.graph.edges import kept_pointers, pointers
 from graphknn.runtime import spans
 from graphknn.search import tie_shares
+from graphknn.search.copies import crowded
 from graphknn.search.engines.settled import PRECISION
+from graphknn.search.engines.tree import Tree
+from graphknn.search.job import Job
+from graphknn.search.kernels.nearest import NOBODY, SHORT
 from graphknn.search.ties import TIE
 from graphknn.space.mapped import Mapped
+from graphknn.space.minkowski import Minkowski
 
 SLACK = 1 + 10 * PRECISION  # more than a tie, or the rounding of a mapped metric, can move a distance
 
@@ -85,6 +90,18 @@ def find(space: Space, rows: Rows, queries: Rows | None = None) -> Found:
         found = Found(*searcher.with_ties(points, k))
     recall = searcher.measured_recall
     return found._replace(targets=rows.ids[found.targets], recall=np.nan if recall is None else recall)
+
+
+def find_within(space: Space, rows: Rows, queries: Rows, radii: NDArray) -> Found:
+    """Like `find`, but no farther than each query's radius. The tree can start from it, which spares it most work."""
+    k, request = min(space.request.k, len(rows.ids)), space.request
+    if not (request.ties == "first" and 0 < k <= SHORT and isinstance(space.metric, Minkowski)) or crowded(rows.points):
+        return find(space, rows, queries).within(radii)
+    searcher = space.searcher(rows, queries)
+    tree, asking = Tree(searcher.metric, searcher.points, Job.alone()), searcher.metric.prepare(queries.points)
+    distances, indices = tree.search(asking, k, Job.alone(), radii * SLACK)
+    real = indices != NOBODY
+    return Found(pointers(real.sum(axis=1)), rows.ids[indices[real]], distances[real])
 
 
 def comparable(space: Space, found: Found, rows: Rows, queries: Rows) -> Found:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphknn.distributed.fitting import Fitted, Space, Survey, ranges
-from graphknn.distributed.found import SLACK, Found, Neighbors, comparable, find, finish, merge
+from graphknn.distributed.found import SLACK, Found, Neighbors, comparable, find, find_within, finish, merge
 from graphknn.distributed.rows import Rows
 from graphknn.distributed.tasks import Key, Tasks
 from graphknn.graph import per_edge
@@ -183,7 +183,7 @@ def _answer(rows: Rows, questions: list[Question | None], space: Space) -> list[
         low, high = question.hull[:, :, None]
         wanted = wanted | ~((columns < low) | (columns > high)).any(axis=0)
     rows, queries = rows.take(np.flatnonzero(wanted)), Rows.join([question.rows for question in asked.values()])
-    found = find(space, rows, queries).within(np.concatenate([question.radii for question in asked.values()]))
+    found = find_within(space, rows, queries, np.concatenate([question.radii for question in asked.values()]))
     found, start = comparable(space, found, rows, queries), 0
     sizes = np.diff(found.indptr)
     for at, question in asked.items():

@@ -38,6 +38,10 @@ class Batch(NamedTuple):
     own: NDArray  # the position to leave out, or -1
     rows: NDArray  # of the result
     groups: NDArray  # where each group of queries starts
+    radii: NDArray  # by row of the result, or empty
+
+
+EVERYWHERE = np.empty(0)
 
 
 class Tree:
@@ -72,14 +76,23 @@ class Tree:
         descend(self.nodes, self.root, frozen(coordinates), least, homes)
         return homes
 
-    def _walk(self, ruler: Any, points: NDArray, own: NDArray, rows: NDArray, groups: NDArray, lists: Lists) -> int:
+    def _walk(
+        self,
+        ruler: Any,
+        points: NDArray,
+        own: NDArray,
+        rows: NDArray,
+        groups: NDArray,
+        lists: Lists,
+        radii: NDArray = EVERYWHERE,
+    ) -> int:
         coordinates, k = self.metric.coordinates(points), lists[0].shape[1]
         if own[0] < 0:
             homes = self._homes(coordinates, k)
         else:  # a leaf's rows share their home
             homes = self._homes(coordinates[groups[:-1]], k + 1).repeat(groups[1:] - groups[:-1])
         costs = self.metric.costs(points) if ruler.mode == TABLE else points
-        batch = Batch(points, coordinates, costs, homes, own, rows, groups)
+        batch = Batch(points, coordinates, costs, homes, own, rows, groups, radii)
         return walk(self.nodes, self.root, self.height, ruler, batch, *lists)
 
     def effort(self, k: int, queries: NDArray | None = None) -> float:
@@ -95,7 +108,8 @@ class Tree:
         lists, lines = blank(len(own), min(k, starts[-1] - 1)), np.arange(len(own), dtype=np.int32)
         return self._walk(self.metric.ruler, self.nodes.points[own], own, lines, groups, lists) / len(own)
 
-    def search(self, queries: NDArray | None, k: int, job: Job) -> Lists:
+    def search(self, queries: NDArray | None, k: int, job: Job, radii: NDArray = EVERYWHERE) -> Lists:
+        """Outside queries with a short list may have `radii`. Where fewer than k rows lie within, NOBODY follows."""
         metric, nodes, ruler = self.metric, self.nodes, self.metric.ruler_for(queries)
         total, width = nodes.points.shape
         count = total if queries is None else len(queries)
@@ -113,7 +127,7 @@ class Tree:
         def outside(rows: NDArray) -> None:
             points = np.asarray(queries.take(rows, axis=0), np.float64)  # type: ignore[union-attr]
             groups = np.minimum(np.arange(0, len(rows) + LEAF, LEAF), len(rows))
-            self._walk(ruler, points, np.full(len(rows), -1), rows, groups, lists)
+            self._walk(ruler, points, np.full(len(rows), -1), rows, groups, lists, radii)
 
         if queries is None:
             job.run(own_leaves, spans(len(nodes.starts) - 1, size / LEAF))

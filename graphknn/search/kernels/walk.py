@@ -173,6 +173,10 @@ def walk(tree: Any, root: int, height: int, ruler: Any, batch: Any, distances: A
                 costs[c, q] = batch.costs[i, c] if ruler.mode == TABLE else 0.0
         for q in range(count):
             clear(best, who, q, k)
+            if len(batch.radii):  # a short list starts as if full of rows at that distance
+                for slot in range(k):
+                    best[q, slot] = batch.radii[batch.rows[first + q]]
+                limits[q] = _limit(ruler, best[q, last])
             if q == 0 or homes[q] != homes[q - 1]:
                 top += 1
                 stack[top, 0], stack[top, 1] = homes[q], 0
