@@ -29,4 +29,5 @@ def assert_same_estimates(lazy, edges, values, **options):
     assert [str(dtype) for dtype in found.dtypes] == [str(dtype) for dtype in lazy.dtypes]
     assert len(found) == len(expected)
     found = found.loc[expected.index].astype(expected.dtypes).set_axis(expected.index)
+    found, expected = (frame.where(frame.notna()) for frame in (found, expected))  # Dask marks missing text as pd.NA
     pd.testing.assert_frame_equal(found, expected, rtol=1e-12)
