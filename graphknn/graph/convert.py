@@ -92,10 +92,12 @@ def read_frame(
 
 def in_label_order(rows: NDArray, columns: NDArray, labels: pd.Index) -> tuple[NDArray, NDArray, pd.Index]:
     """Sort the labels 0 … n − 1, so that an array indexed by them lines up. Other labels stay as they are."""
-    if labels.dtype.kind not in "iu" or labels.is_monotonic_increasing or labels.min() or labels.max() >= len(labels):
+    if labels.dtype.kind not in "iuf" or labels.is_monotonic_increasing or labels.min() or labels.max() >= len(labels):
         return rows, columns, labels
-    places = labels.to_numpy(rows.dtype)
-    return places[rows], places[columns], labels.sort_values()
+    places = labels.to_numpy(float).astype(rows.dtype)
+    return (
+        (places[rows], places[columns], labels.sort_values()) if (places == labels).all() else (rows, columns, labels)
+    )
 
 
 def number_ends(sources: pd.Series, targets: pd.Series, nodes: pd.Index | None) -> tuple[pd.Index, NDArray, NDArray]:

@@ -69,7 +69,11 @@ class Embedding:
         """Return the points after scaling and before weighing."""
         factors, center = self.scaling.factors, self.scaling.center
         points = self.scaling.warp(points)
-        return points @ sparse.diags_array(factors) if center is None else (points - center) * factors
+        if center is None:
+            return points @ sparse.diags_array(factors)
+        with np.errstate(over="ignore"):  # a query this far out is equally far from every row
+            scaled = (points - center) * factors
+        return scaled.clip(-1e150, 1e150, out=scaled)
 
     def embed(self, scaled: Points) -> Points:
         """Return points that `searcher` compares plainly. Identical rows stay so, which BLAS would not ensure."""

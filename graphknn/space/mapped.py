@@ -78,7 +78,8 @@ class Mahalanobis(Mapped):
         """`points` are already warped by `scaling`."""
         self.refuse_gaps(points)
         self.scaling, width = scaling, points.shape[1]
-        self.center = np.median(np.asarray(points[:: len(points) // 128 + 1], np.float64), axis=0)
+        some = np.sort(np.asarray(points[:: len(points) // 128 + 1], np.float64), axis=0)
+        self.center = some[len(some) // 2]
         parts = spans(len(points), 2**17 / width)
         if matrix is None:
             standard = fit_scaling(points, None, "zscore")

@@ -37,7 +37,8 @@ def assert_masking_equals_deleting(graph, values, folds, cv, **options):
 def test_masking_equals_deleting(strategy, kind, problem, with_covariates):
     W, codes, observed = problem
     values, folds = pd.Series(np.where(observed, codes, np.nan)), pd.Series(observed.cumsum() % 2)
-    covariates = np.column_stack([codes % 2, np.arange(len(W))]) if strategy == "auto" and with_covariates else None
+    table = np.column_stack([codes % 2, np.arange(len(W))]) + 0.5  # an exact copy would be taken for the target itself
+    covariates = table if strategy == "auto" and with_covariates else None
     assert_masking_equals_deleting(
         csr_array(W), values, folds, folds, strategy=strategy, kind=kind, covariates=covariates
     )

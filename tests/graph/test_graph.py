@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -176,6 +176,7 @@ def test_errors_name_the_value(call, message):
     st.booleans(),
     st.booleans(),
 )
+@example([(0, 0, 0), (2, 1, 0)], "float64", 0, False, False)
 def test_edge_lists_agree_with_networkx(rows, dtype, shift, weighted, listed):
     frame = pd.DataFrame(rows, columns=["source", "target", "w"], dtype=int)
     frame[["source", "target"]] = (frame[["source", "target"]] + shift * (dtype != "uint8")).astype(dtype)

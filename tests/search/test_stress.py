@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -62,6 +62,8 @@ def test_every_form_of_a_table_gives_the_true_distances(X, form, metric, data):
     st.sampled_from(["uniform", "distance", "gaussian"]),
     st.integers(1, 3),
 )
+@example(np.full((2, 1), -1e308), "mahalanobis", None, "first", "uniform", 1)
+@example(np.full((2, 2), -1e308), "euclidean", None, "first", "uniform", 1)
 def test_wild_values_give_a_sound_graph_or_a_way_out(X, metric, scale, ties, weights, k):
     before, p = X.copy(), 3 if metric == "minkowski" else 2
     try:
