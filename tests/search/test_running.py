@@ -28,7 +28,15 @@ EVERY_ENGINE = """
         for engine in ["tree", "tiles"] + ["inverted"] * (metric != "chebyshev"):
             rows = scipy.sparse.csr_array(X) if engine == "inverted" else X
             assert (with_engine(engine, rows, None, k, metric=metric)[1] == nearest(truth, k, np.arange(700))[1]).all()
-            assert (with_engine(engine, rows, rows[:41], k, metric=metric)[1] == nearest(truth[:41], k)[1]).all()
+            for n in (1, 3, 41):
+                assert (with_engine(engine, rows, rows[:n], k, metric=metric)[1] == nearest(truth[:n], k)[1]).all()
+    gappy = np.where(X == 2, np.nan, X)
+    for Q in (None, gappy[:3]):
+        assert (with_engine("masked", gappy, Q, 4)[1] == with_engine("direct", gappy, Q, 4)[1]).all()
+    import graphknn.search.engines.cells
+    graphknn.search.engines.cells.CLIMB = 0
+    X = awkward("ordinary", 3001, 19)
+    assert (with_engine("cells", X, None, 3, recall=0.9)[1] == with_engine("tiles", X, None, 3)[1]).mean() > 0.7
 """
 
 

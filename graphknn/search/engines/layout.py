@@ -80,7 +80,7 @@ def side_of(
         half_norms(coder, codes),
         boxed(codes, leading),
         np.full(count, -1, np.int32),
-        np.full(count, OPEN, np.int32),
+        np.full(max(count, COLS), OPEN, np.int32),  # the kernel reads a whole vector, however few the queries
         np.zeros(count, np.int32),
         *empty_lists(count, k),
     )
