@@ -53,13 +53,15 @@ class Choice(NamedTuple):
 
 
 def default_folds(points: Points, attribute: Attribute, rng: np.random.Generator) -> list[Fold]:
-    """Return quarters to hold out: all four of a small table, fewer of a larger one, and at most 8,000 rows.
+    """Return quarters to hold out: all four of a small table, fewer of a larger one, until 8,000 rows are scored.
 
     The rows are dealt in an order that their contents set.
     """
     count, order = len(attribute), _cell_keys(points, attribute).argsort(kind="stable")
     folds = make_folds(8_000 / count if count > 32_000 else 4, attribute.take(order), random_state=rng)
-    return [fold._replace(hidden=order[fold.hidden], scored=order[fold.scored]) for fold in folds[: -(-8_000 // count)]]
+    return [
+        fold._replace(hidden=order[fold.hidden], scored=order[fold.scored]) for fold in folds[: -(-32_000 // count)]
+    ]
 
 
 def _cell_keys(points: Points, attribute: Attribute) -> NDArray:
