@@ -22,6 +22,15 @@ def unit_of(values: NDArray, factors: NDArray | float) -> float:
     return 1.0 if 1e-100 < mildest < 1e100 else 2.0 ** max(-1000, min(1000, int(np.log2(mildest))))
 
 
+def _refuse_vast(points: NDArray) -> None:
+    """Differences come before the factors, so one that overflows would hide a near row."""
+    most = np.finfo(np.float64).max / 2
+    if np.fmax.reduce(points, axis=None) / 2 - np.fmin.reduce(points, axis=None) / 2 > most:
+        low, high = np.fmin.reduce(points), np.fmax.reduce(points)
+        for at in np.flatnonzero(high / 2 - low / 2 > most)[:1]:
+            raise ValueError(f"Column {at} runs from {low[at]:g} to {high[at]:g}, too far to subtract; divide it by 2.")
+
+
 class Minkowski(Metric):
     """(sum |factor * difference|^p)^(1/p). A column that the query lacks is left out."""
 
@@ -40,6 +49,8 @@ class Minkowski(Metric):
         caps = np.full(width, np.inf) if categorical is None else np.where(categorical, 1.0, np.inf)
         factors = np.ones(width) if factors is None else factors
         wide = points.dtype == np.float64
+        if wide and factors.min() < 1:
+            _refuse_vast(points)
         self.unit = unit_of(points[:: len(points) // 16 + 1], factors) if wide else 1.0
         factors = factors / self.unit / (width if name == "gower" else 1)  # dividing afterwards would make new ties
         mode = TABLE if self.gaps or caps.min() == 1 else SCALED if (factors != 1).any() else PLAIN

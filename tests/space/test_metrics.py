@@ -181,3 +181,12 @@ def test_fitted_metrics_do_not_depend_on_the_batch_under_any_spelling(metric):
     X = np.random.default_rng(0).random((50, 3))
     index = gk.NeighborIndex(X, metric=metric)
     assert_allclose(index.query(X[0] + 1, 2)[0], index.query(X + 1, 2)[0][:1])
+
+
+@pytest.mark.parametrize("options", [{"scale": "zscore"}, {"scale": "minmax"}, {"metric": "gower"}])
+def test_a_scaled_column_whose_differences_overflow_is_refused(options):
+    X = np.array([[-1, 0], [1, 0], [1, 9], [-1, 3], [1, -9], [-1, 20.0]])
+    with pytest.raises(ValueError, match="Column 0 runs from -1e.308.*divide"):
+        gk.knn_graph(X * [1e308, 1], 2, **options)
+    halved, plain = (gk.knn_graph(X * [unit, 1], 2, **options).distances.toarray() for unit in (5e307, 1))
+    assert_allclose(halved, plain)
