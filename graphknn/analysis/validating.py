@@ -8,7 +8,6 @@ from graphknn.analysis.evaluation import Evaluation
 from graphknn.analysis.problem import Problem
 from graphknn.analysis.writing import warn_if_written
 from graphknn.masking import Outcome, baseline, make_folds, masked_support, out_of_fold
-from graphknn.masking.folds import are_pairs, folds_of_all
 from graphknn.runtime import Progress
 from graphknn.smoothing import STRATEGIES, check_strategy
 
@@ -108,10 +107,7 @@ def _evaluate(problem: Problem, strategy: Any, schemes: dict[Any, Any], repeats:
     outcomes: dict[Any, Outcome] = {}
     with Progress("Cross-validating", len(schemes) * len(methods)) as progress:
         for fraction, cv in schemes.items():
-            if are_pairs(cv):
-                folds = folds_of_all(cv, attribute)
-            else:
-                folds = make_folds(cv, attribute, repeats=repeats, random_state=random_state, graph=graph)
+            folds = make_folds(cv, attribute, repeats=repeats, random_state=random_state, graph=graph)
             support = masked_support(graph, attribute, folds)
             found = {name: out_of_fold(method, attribute, folds, progress) for name, method in methods.items()}
             for name, outcome in (found | {"baseline": baseline(attribute, folds)}).items():

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from graphknn.graph import per_edge, per_row, row_entries
 from graphknn.learning.sweep import Grid, Guesses, Neighbors, Overall, sweep
 from graphknn.masking import Fold, Outcome, make_folds
-from graphknn.masking.folds import are_pairs, folds_of_all
 from graphknn.runtime import run, spans, thread_count
 from graphknn.search import Searcher
 from graphknn.search.copies import Copies
@@ -148,8 +147,6 @@ def table_folds(
     cv: Any, attribute: Attribute, tables: Sequence[Any], rng: np.random.Generator, repeats: int = 1
 ) -> list[Fold]:
     """Read `cv` for the rows of `tables`. A Series of labels goes by their index, or by position if they have none."""
-    if are_pairs(cv):
-        return folds_of_all(cv, attribute)
     if isinstance(cv, pd.Series) and cv.index.equals(row_labels(len(attribute), *tables, cv)):
         cv = cv.to_numpy()
     return make_folds(cv, attribute, repeats=repeats, random_state=rng, nodes=row_labels(len(attribute), *tables))

@@ -70,11 +70,13 @@ def make_folds(
     nodes: pd.Index | None = None,
     graph: Graph | None = None,
 ) -> list[Fold]:
-    """Read `cv`: a count, "loo", a fraction, "blocks", "like_missing", fold labels or a scikit-learn splitter.
+    """Read `cv`: a count, "loo", a fraction, "blocks", "like_missing", fold labels, a splitter or (train, test) pairs.
 
     `nodes` matches a Series of fold labels; "blocks" and "like_missing" need the `graph`. Schemes that draw nothing
     at random are not repeated.
     """
+    if _are_pairs(cv):
+        return _from_pairs(cv, attribute)
     check_count(repeats, "repeats")
     rng = generator(random_state)
     rows = np.flatnonzero(attribute.observed)
@@ -154,13 +156,13 @@ def _fold_labels(cv: Any, count: int, nodes: pd.Index | None) -> NDArray:
     return pd.factorize(pd.Series(cv))[0]
 
 
-def are_pairs(cv: Any) -> bool:
+def _are_pairs(cv: Any) -> bool:
     """Whether `cv` lists (train, test) positions, as scikit-learn allows."""
     first = cv[0] if isinstance(cv, list | tuple) and len(cv) else None
     return isinstance(cv, Iterator) or (isinstance(first, list | tuple) and all(map(np.iterable, first)))
 
 
-def folds_of_all(cv: Any, attribute: Attribute) -> list[Fold]:
+def _from_pairs(cv: Any, attribute: Attribute) -> list[Fold]:
     """Read (train, test) pairs, whose positions count every row, also those without a value."""
     splitter = SimpleNamespace(split=lambda *_: cv)
     folds = make_folds(splitter, Attribute(None, np.zeros((len(attribute), 1))))

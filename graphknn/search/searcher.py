@@ -151,8 +151,10 @@ class Searcher:
         depth = min(k + k // 8 + (1 if len(pending) > 32 else 8), len(counts))  # for a few, a second round costs more
         with self.job() as job:
             if points is None:
-                others = engine.search(None, depth - 1, job) if depth > 1 else blank(len(pending), 0)
-            lists = self._with_own(others, pending, queries) if points is None else engine.search(queries, depth, job)
+                lists = engine.search(None, depth - 1, job) if depth > 1 else blank(len(pending), 0)
+                lists = self._with_own(lists, pending, queries)
+            else:
+                lists = engine.search(queries, depth, job)
             self.measured_recall = self.recall and engine.measured_recall
             while True:
                 distances, groups = self.metric.finish(lists[0], queries), lists[1]

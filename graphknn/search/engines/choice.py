@@ -167,8 +167,8 @@ class Chooser:
         from graphknn.search.engines.cells import Cells
         from graphknn.search.engines.tiles import Tiles
 
-        self._planned = max(self.asked, 1000)
         pilot = self._pilot_for(k)
         if name == "cells":
             return Cells(pilot.coder(0), points, job, self.recall or 1.0, self.seed)
+        self._planned = max(self.asked, 1000)
         return Tiles(pilot.coder(len(points) * (len(points) / 2 if own else self._planned)), points, job)

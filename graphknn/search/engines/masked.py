@@ -48,7 +48,8 @@ class TableCoder(NamedTuple):
             sizes[column] = min(len(counts), BUCKETS)
         source, zeros = np.arange(len(sizes)).repeat(sizes), np.zeros(sizes.sum())
         coder = cls(metric, source, buckets, zeros, zeros.copy(), zeros.copy(), lacking)
-        sample = np.sort(coder._coordinates(sample_of(points, 255)), axis=0)  # gaps go last
+        some = sample_of(points, 255)
+        sample = np.sort(coder._coordinates(some), axis=0)  # gaps go last
         middle = np.count_nonzero(sample == sample, axis=0) // 2
         coder = coder._replace(center=np.nan_to_num(sample[middle.clip(max=len(sample) - 1), np.arange(len(source))]))
         with np.errstate(over="ignore", invalid="ignore"):
@@ -58,7 +59,7 @@ class TableCoder(NamedTuple):
                     cells = coder._indicators(column, known) if column in buckets else known[:, None]
                     cells = cells - coder.center[own]
                     coder.means[own], coder.deviations[own] = cells.mean(axis=0), cells.std(axis=0)
-            reach = np.nan_to_num(np.abs(coder._coordinates(sample_of(points, 255))) * coder.factors).max(axis=1)
+            reach = np.nan_to_num(np.abs(coder._coordinates(some)) * coder.factors).max(axis=1)
         return coder._replace(step=float(np.clip(np.quantile(reach, 0.9) / coder.room, 1e-300, 1e300)))
 
     @property
@@ -98,16 +99,19 @@ class TableCoder(NamedTuple):
         def steps(values: NDArray) -> NDArray:
             return np.nan_to_num(values * self.factors / self.step).clip(-self.room, self.room)
 
+        with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+            spreads = np.floor(steps(self.deviations)) ** 2
+
         def work(part: slice) -> None:
             shares = codes[part, self.normed : self.normed + len(self.lacking)]
             with np.errstate(over="ignore", under="ignore", invalid="ignore"):
                 rows = self._coordinates(points[part])
                 gaps = np.isnan(rows)
                 codes[part, :count] = rows = np.rint(steps(np.where(gaps, 0 if self.asking else self.means, rows)))
-                variances = gaps * np.floor(steps(self.deviations)) ** 2
             if self.asking:
                 shares[:] = gaps[:, starts[self.lacking]] * MULTIPLIER
             else:
+                variances = gaps * spreads
                 codes[part, count] = np.sqrt(variances.sum(axis=1))
                 squares = np.add.reduceat(rows * rows + variances, starts, axis=1)
                 shares[:] = np.ceil(squares[:, self.lacking] / (2 * MULTIPLIER))
